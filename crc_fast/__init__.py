@@ -1,0 +1,25 @@
+"""A fast engine for colorectal cancer prognosis. Each name is imported when it is first used."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crc_fast import datasets
+    from crc_fast.bart import BARTClassifier, BARTRegressor
+
+__version__ = "0.1.0"
+__all__ = ["BARTClassifier", "BARTRegressor", "datasets"]
+
+_HOMES = {"BARTClassifier": "bart", "BARTRegressor": "bart"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

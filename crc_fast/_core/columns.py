@@ -1,0 +1,124 @@
+"""Reads one column, as numbers or as levels."""
+
+import numbers
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from crc_fast._core.checks import listed
+from crc_fast._kernels.compiler import Array
+
+NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
+TEXT = {"string", "mixed", "mixed-integer"}
+
+
+def holds_numbers(name: Hashable, column: Any) -> bool:
+    """Tell numbers and booleans from text and categoricals, and refuse anything else."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    if column.dtype.kind in "biuf":
+        return True
+    kind = pd.api.types.infer_dtype(np.asarray(column), skipna=True)
+    if kind not in NUMERIC | TEXT:
+        raise TypeError(
+            f"Column {name!r} holds {kind} values, but a predictor must be numbers, booleans or "
+            "text. Turn a date or a duration into a number, such as an age in years."
+        )
+    return kind in NUMERIC
+
+
+def as_numbers(name: Hashable, column: Any) -> Array:
+    """A contiguous float64 copy, with NaN for a gap."""
+    if column.dtype.kind not in "biuf":
+        holds_numbers(name, column)
+        given = pd.Series(np.asarray(column, dtype=object), dtype=object)
+        column = pd.to_numeric(given, errors="coerce").array
+        if wrong := [v for v in given[column.isna() & given.notna()].unique() if label_key(v)]:
+            raise ValueError(
+                f"Column {name!r} must hold numbers, but has {listed(wrong)}. "
+                "Replace each with a number, or with NaN if it is missing."
+            )
+    if isinstance(column, np.ndarray | pd.arrays.NumpyExtensionArray):
+        values = np.array(column, dtype=np.float64)
+    else:
+        values = column.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+    if np.isinf(values).any():
+        raise ValueError(
+            f"Column {name!r} is infinite (inf) at position {np.isinf(values).argmax()}. "
+            "Replace it with a number, or with NaN if it is missing."
+        )
+    return values
+
+
+def label_key(label: Any) -> str:
+    """What identifies a level: `T4A` is `T4a`, and 2.0 is 2. An empty key is a gap."""
+    if isinstance(label, float | np.floating) and float(label).is_integer():
+        label = int(label)
+    return str(label).strip().casefold()
+
+
+def factorize(name: Hashable, column: Any) -> tuple[Array, list[Any]]:
+    """Each row's position among the column's labels, or −1 for a gap, and those labels."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.codes, column.categories.tolist()
+    try:
+        positions, labels = pd.factorize(column)
+    except TypeError as error:
+        raise TypeError(
+            f"Column {name!r}: each argument must be a string or a number ({error})."
+        ) from None
+    return positions, labels.tolist()
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The levels of a categorical predictor."""
+
+    labels: tuple[str, ...]
+    ordered: bool
+
+    @classmethod
+    def of(cls, name: Hashable, column: Any, most: int) -> Self:
+        """An ordered categorical keeps all its levels; any other, those that occur, by name."""
+        positions, labels = factorize(name, column)
+        ordered = getattr(column.dtype, "ordered", False)
+        if not ordered:
+            counts = np.bincount(positions.astype(np.intp) + 1, minlength=len(labels) + 1)[1:]
+            labels = sorted((labels[k] for k in np.flatnonzero(counts)), key=str)
+        if not isinstance(column.dtype, pd.CategoricalDtype):
+            refuse_numbers_as_text(name, labels)
+        spellings: dict[str, str] = {}
+        for label in labels:
+            spellings.setdefault(label_key(label), str(label).strip())
+        spellings.pop("", None)
+        if len(spellings) > most:
+            raise ValueError(
+                f"Column {name!r} has {len(spellings):,} levels, and the limit is {most:,}. "
+                "Drop it if it is an identifier; otherwise group its levels."
+            )
+        keys = spellings if ordered else sorted(spellings)
+        whole = {label_key(label) for label in labels if isinstance(label, numbers.Number)}
+        return cls(tuple(key if key in whole else spellings[key] for key in keys), ordered)
+
+    def encode(self, name: Hashable, column: Any, unseen: int) -> tuple[Array, list[Any]]:
+        """Code the levels from 1, and a gap as 0. Also give the labels that got `unseen`."""
+        positions, labels = factorize(name, column)
+        known = {"": 0} | {label_key(label): k for k, label in enumerate(self.labels, 1)}
+        lookup = np.array([known.get(label_key(label), unseen) for label in labels] + [0])
+        codes = lookup[positions]
+        return codes, [labels[k] for k in np.unique(positions[codes == unseen])]
+
+
+def refuse_numbers_as_text(name: Hashable, labels: list[Any]) -> None:
+    """A measurement with one `<0.5` in it would pass for a factor with hundreds of levels."""
+    parsed = pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce").notna()
+    if parsed.sum() > 10 and parsed.mean() > 0.75:
+        others = [label for label, number in zip(labels, parsed, strict=True) if not number]
+        raise ValueError(
+            f"Column {name!r} is text, though most of its values are numbers"
+            f"{f' (but not {listed(others)})' if others else ''}. Convert it with pd.to_numeric, "
+            "or with .astype('category') if the numbers are codes."
+        )

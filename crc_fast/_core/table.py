@@ -1,0 +1,55 @@
+"""Opens what users pass as `X` into named columns, without copying them."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+from crc_fast._core.checks import listed, nearest_hint
+from crc_fast._kernels.compiler import Array
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: dict[Hashable, Any]  # each a NumPy or a pandas array
+    n_rows: int
+    named: bool  # else the columns are known by position only
+
+    @classmethod
+    def of(cls, X: Any) -> Self:
+        """Open a frame, a matrix, or a dict of columns or of one patient's values."""
+        if isinstance(X, Mapping):
+            X = pd.DataFrame(dict(X) if any(np.ndim(v) for v in X.values()) else [X])
+        elif hasattr(X, "to_pandas"):
+            X = X.to_pandas()
+        if not isinstance(X, pd.DataFrame):
+            kind = object if isinstance(X, list | tuple) else None  # so 1 and "a" stay as they are
+            matrix = check_array(X, dtype=kind, ensure_all_finite=False, input_name="X")
+            return cls(dict(enumerate(matrix.T)), len(matrix), named=False)
+        if 0 in X.shape:
+            raise ValueError(f"X has no {'columns' if len(X) else 'rows'}: its shape is {X.shape}.")
+        if X.columns.has_duplicates:
+            repeated = listed(X.columns[X.columns.duplicated()].unique())
+            raise ValueError(f"X has more than one column named {repeated}. Rename or drop them.")
+        return cls({name: column.array for name, column in X.items()}, len(X), named=True)
+
+    def take(self, rows: Array) -> Self:
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return replace(self, columns=columns, n_rows=len(rows))
+
+    def column(self, name: Hashable, mend: str = "") -> Any:
+        if name not in self.columns:
+            raise ValueError(f"X has no column {name!r}.{nearest_hint(name, self.columns)}{mend}")
+        return self.columns[name]
+
+    def by_position(self, names: Sequence[Hashable], model: str) -> Self:
+        """Give the columns these names, in order."""
+        if len(self.columns) != len(names):
+            raise ValueError(
+                f"X has {len(self.columns)} features, but {model} is expecting {len(names)} "
+                "features as input."
+            )
+        return replace(self, columns=dict(zip(names, self.columns.values(), strict=True)))

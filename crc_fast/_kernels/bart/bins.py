@@ -1,0 +1,42 @@
+"""Cuts a numeric column into bins."""
+
+from crc_fast._kernels.compiler import Array, kernel
+
+
+@kernel
+def bin_values(values: Array, cuts: Array, gap_code: int, codes: Array) -> None:
+    """Code each value as 1 + the number of cuts below it, and each NaN as `gap_code`."""
+    for i in range(values.size):
+        value, below, size = values[i], 0, cuts.size
+        while size > 1:  # the steps depend on the number of cuts alone, so none is mispredicted
+            half = size >> 1
+            below += half * (cuts[below + half - 1] < value)
+            size -= half
+        if size:
+            below += cuts[below] < value
+        codes[i] = below + 1 if value == value else gap_code
+
+
+@kernel
+def choose_cuts(ordered: Array, cuts: Array) -> int:
+    """Put cuts midway between sorted values, whose NaNs come last. Return how many.
+
+    Where `cuts` cannot hold them all, bins are equal in the mean of two shares: of the rows, and
+    of the distinct values. Neither a mass of zeros nor a long tail then takes all the resolution.
+    """
+    n_values, n_steps = ordered.size, 0
+    while n_values and ordered[n_values - 1] != ordered[n_values - 1]:
+        n_values -= 1
+    for i in range(1, n_values):
+        n_steps += ordered[i - 1] < ordered[i]
+    n_cuts = steps = last_bin = 0
+    for i in range(1, n_values):
+        low, high = ordered[i - 1], ordered[i]
+        if low < high:
+            steps += 1
+            this_bin = int((i / n_values + steps / (n_steps + 1)) * (cuts.size + 1) / 2)
+            if n_steps <= cuts.size or this_bin > last_bin:
+                middle = low / 2 + high / 2
+                cuts[n_cuts], last_bin = middle if low <= middle < high else low, this_bin
+                n_cuts += 1
+    return n_cuts

@@ -1,0 +1,85 @@
+"""Makes draws small: drops the splits that nothing uses, and holds equal ones once."""
+
+import numpy as np
+from numpy import int32, int64, uint64
+
+from crc_fast._kernels.bart.state import ROOT
+from crc_fast._kernels.compiler import Array, kernel, step
+from crc_fast._kernels.random import scramble
+
+
+def compact_splits(splits: Array, subsets: Array, nodes: Array) -> int:
+    """Move the distinct splits that lead to `nodes` to the front, and count them.
+
+    All three arrays are rewritten in place.
+    """
+    numbers = np.zeros(len(splits), int32)
+    numbers[nodes >> 1] = 1
+    table = np.zeros(1 << (2 * len(splits)).bit_length(), int32)
+    return renumber(splits, subsets, nodes, numbers, table)
+
+
+@step
+def rule_key(splits: Array, s: int) -> int64:
+    return int64(splits[s].variable) << 32 | splits[s].low << 16 | splits[s].high
+
+
+@step
+def find_or_insert(splits: Array, subsets: Array, table: Array, s: int) -> int:
+    """The first split that equals split s, by open addressing."""
+    digest = scramble(scramble(uint64(rule_key(splits, s))) + uint64(splits[s].parent))
+    for word in range(subsets.shape[1]):
+        digest = scramble(digest ^ subsets[s, word])
+    slot = int64(digest >> uint64(1)) & table.size - 1
+    while table[slot]:
+        other = table[slot]
+        same = splits[other].parent == splits[s].parent
+        same &= rule_key(splits, other) == rule_key(splits, s)
+        for word in range(subsets.shape[1]):
+            same &= subsets[other, word] == subsets[s, word]
+        if same:
+            return other
+        slot = slot + 1 & table.size - 1
+    table[slot] = s
+    return s
+
+
+@step
+def renamed(numbers: Array, node: int) -> int:
+    return ROOT if node == ROOT else 2 * numbers[node >> 1] + (node & 1)
+
+
+@kernel
+def renumber(splits: Array, subsets: Array, nodes: Array, numbers: Array, table: Array) -> int:
+    """`numbers` comes in marking the splits in use. A parent always precedes its children."""
+    for s in range(splits.size - 1, 0, -1):
+        numbers[splits[s].parent >> 1] |= numbers[s]
+    kept = 1
+    for s in range(1, splits.size):
+        if numbers[s]:
+            splits[kept] = splits[s]
+            splits[kept].parent = renamed(numbers, splits[s].parent)
+            for word in range(subsets.shape[1]):
+                subsets[kept, word] = subsets[s, word]
+            numbers[s] = find_or_insert(splits, subsets, table, kept)
+            kept += numbers[s] == kept
+    for term in range(nodes.size):
+        nodes[term] = renamed(numbers, nodes[term])
+    return kept
+
+
+@kernel
+def merge_terms(starts: Array, nodes: Array, values: Array, latest: Array) -> int:
+    """Add up each draw's terms on the same node, in place. `latest` is −1 for each node."""
+    kept = start = 0
+    for draw in range(starts.size - 1):
+        stop = starts[draw + 1]
+        for term in range(start, stop):
+            node = nodes[term]
+            if latest[node] >= starts[draw]:
+                values[latest[node]] += values[term]
+            else:
+                latest[node], nodes[kept], values[kept] = kept, node, values[term]
+                kept += 1
+        start, starts[draw + 1] = stop, kept
+    return kept

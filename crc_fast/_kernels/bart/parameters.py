@@ -1,0 +1,131 @@
+"""Gibbs steps for all that is not a tree: latent outcomes, variances and the sparsity."""
+
+import math
+
+import numpy as np
+from numpy import float32, int32, int64, rint
+
+from crc_fast._kernels.bart.index import RowIndex
+from crc_fast._kernels.bart.residuals import lane_limit
+from crc_fast._kernels.bart.state import Chain, Prior
+from crc_fast._kernels.compiler import Array, Record, step
+from crc_fast._kernels.normal import cdf, quantile
+from crc_fast._kernels.random import (
+    chi_square,
+    keyed_uniform,
+    normal,
+    normal_beyond,
+    random_bits,
+    uniform,
+)
+
+PROBIT_UNIT = 2.0**-11  # 16 bits then span ±16 standard deviations
+FAR = int(3 / PROBIT_UNIT)  # a fit this far on the wrong side is left to the exact tail sampler
+TOO_FAR = int(12 / PROBIT_UNIT)  # and from here a new residual might not fit in its lane
+
+
+@step
+def draw_latents(stream: Record, latents: Array, residuals: Array) -> int:
+    """Redraw each latent outcome, normal around its fit and on its class's side of 0.
+
+    Albert and Chib (1993), by inversion. Return the total of the new residuals.
+    """
+    key, worst, total = random_bits(stream), int32(0), 0
+    for i in range(latents.size):
+        case, fit = latents[i] > 0, int32(latents[i] - residuals[i])
+        margin = fit if case else int32(-fit)
+        noise = -quantile(keyed_uniform(key, i) * cdf(float32(margin) * float32(PROBIT_UNIT)))
+        beyond = max(int32(margin + int32(rint(noise * float32(1 / PROBIT_UNIT)))), int32(1))
+        drawn = beyond if case else int32(-beyond)
+        latents[i] = drawn if margin > -FAR else latents[i]
+        residuals[i] = latents[i] - fit
+        worst, total = min(worst, margin), total + residuals[i]
+    return total if worst > -FAR else total + draw_far_latents(stream, latents, residuals)
+
+
+@step
+def draw_far_latents(stream: Record, latents: Array, residuals: Array) -> int:
+    """Draw the rows that inversion would serve badly. Return the change in the residuals' total."""
+    change = 0
+    for i in range(latents.size):
+        sign, fit = 1 if latents[i] > 0 else -1, latents[i] - residuals[i]
+        if -TOO_FAR < sign * fit <= -FAR:  # to skip a draw on account of the fit is still valid
+            noise = int64(rint(normal_beyond(stream, abs(fit) * PROBIT_UNIT) / PROBIT_UNIT))
+            latents[i] = sign * max(noise - abs(fit), 1)
+            change += latents[i] - fit - residuals[i]
+            residuals[i] = latents[i] - fit
+    return change
+
+
+@step
+def draw_variance(stream: Record, variance: float, degrees: float, squares: float, n: int) -> float:
+    """Draw from the posterior of a variance with a scaled inverse χ² prior."""
+    if math.isinf(degrees):
+        return variance
+    return (degrees * variance + squares) / chi_square(stream, degrees + n)
+
+
+@step
+def coarsest_unit(noise_variance: float, n_rows: int) -> float:
+    """A unit must resolve the standard error of a leaf that holds every row."""
+    return math.sqrt(noise_variance / max(n_rows, 512**2))
+
+
+@step
+def reach(peak: float, noise_variance: float) -> float:
+    """How large a residual may become within a sweep, given the largest one now."""
+    return 2 * max(peak, 3 * math.sqrt(noise_variance))
+
+
+@step
+def draw_noise(chain: Chain, prior: Prior, n_rows: int) -> None:
+    """Draw a regression's noise variance, and see whether the residuals' scale still serves."""
+    status, residuals = chain.status[0], chain.residuals
+    total, squares, peak = 0, 0, 0
+    for i in range(n_rows):
+        total, squares = total + residuals[i], squares + int64(residuals[i]) ** 2
+        peak = max(peak, abs(residuals[i]))
+    status.off_scale = total != status.total  # a residual has wrapped around
+    if status.off_scale:
+        return
+    status.noise_variance = draw_variance(
+        chain.stream[0], prior.noise_variance, prior.noise_degrees, squares * status.unit**2, n_rows
+    )
+    too_coarse = status.unit > coarsest_unit(status.noise_variance, n_rows)
+    too_fine = status.unit * lane_limit(chain) < reach(peak * status.unit, status.noise_variance)
+    status.off_scale = too_coarse or too_fine
+
+
+@step
+def draw_leaf_variance(chain: Chain, prior: Prior) -> None:
+    status, squares = chain.status[0], 0.0
+    for t in range(chain.n_leaves.size):
+        for k in range(chain.n_leaves[t]):
+            squares += (chain.trees[t, k].value * status.unit) ** 2
+    n_leaves = chain.n_leaves.size + status.n_ballots
+    status.leaf_variance = draw_variance(
+        chain.stream[0], prior.leaf_variance, prior.leaf_degrees, squares, n_leaves
+    )
+
+
+@step
+def concentration_density(chain: Chain, n_variables: int, alpha: float) -> float:
+    """Log posterior of log α, where α / (α + variables) is Beta(1/2, 1) (Linero 2018)."""
+    density = 0.5 * math.log(alpha) - 1.5 * math.log(alpha + n_variables)
+    density += math.lgamma(alpha) - math.lgamma(alpha + chain.status[0].n_ballots)
+    for j in range(chain.uses.size):
+        if chain.uses[j]:
+            share = alpha / n_variables
+            density += math.lgamma(share + chain.uses[j]) - math.lgamma(share)
+    return density
+
+
+@step
+def draw_concentration(chain: Chain, index: RowIndex) -> None:
+    """A random-walk step on log α."""
+    status, stream, n_variables = chain.status[0], chain.stream[0], index.splittable.size
+    proposal = status.concentration * np.exp(0.7 * normal(stream))
+    gain = concentration_density(chain, n_variables, proposal)
+    gain -= concentration_density(chain, n_variables, status.concentration)
+    if math.log(uniform(stream)) < gain:
+        status.concentration = proposal

@@ -1,0 +1,83 @@
+"""The pass over the rows, where a large fit spends its time.
+
+A tree's new leaf values are not written to the residuals at once. They wait as debts, and are paid
+in the pass that totals the next tree's leaves. A tree's last leaf needs no work in either: its
+change is owed to all rows as a `shift`, and its total is what the other leaves leave.
+"""
+
+import numpy as np
+
+from crc_fast._kernels.bart.state import EVERYONE, Chain
+from crc_fast._kernels.compiler import Array, kernel, step
+from crc_fast._kernels.vectors import BLOCK, STRIP, add_where, sum_where
+
+NO_ROWS = -1
+
+
+@step
+def owe(chain: Chain, rows: int, delta: int) -> None:
+    status = chain.status[0]
+    debt = chain.debts[status.n_debts]
+    debt.rows, debt.delta = rows, delta
+    status.n_debts += 1
+
+
+@step
+def owe_shift(chain: Chain) -> None:
+    """Turn the shift into an ordinary debt."""
+    owe(chain, EVERYONE, chain.status[0].shift)
+    chain.status[0].shift = 0
+
+
+@step
+def pay(chain: Chain, start: int, stop: int) -> None:
+    """Pay the debts of a range of blocks."""
+    for k in range(chain.status[0].n_debts):
+        debt = chain.debts[k]
+        add_where(chain.residuals, chain.row_sets[debt.rows], start, stop, debt.delta)
+
+
+@step
+def settle(chain: Chain) -> None:
+    """Bring the residuals up to date."""
+    owe_shift(chain)
+    pay(chain, 0, chain.residuals.size // BLOCK)
+    chain.status[0].n_debts = 0
+
+
+@step
+def total_leaves(chain: Chain, leaves: Array, candidate: int) -> int:
+    """Set each leaf's total. Return that of the stored residuals in the `candidate` row set."""
+    status, n_blocks, last = chain.status[0], chain.residuals.size // BLOCK, leaves.size - 1
+    for k in range(last):
+        leaves[k].total = leaves[k].count * status.shift
+    candidate_total = 0
+    for start in range(0, n_blocks, STRIP):  # a strip stays in the first-level cache
+        stop = min(start + STRIP, n_blocks)
+        pay(chain, start, stop)
+        for k in range(last):
+            rows = chain.row_sets[leaves[k].rows]
+            leaves[k].total += sum_where(chain.residuals, rows, start, stop)
+        if candidate != NO_ROWS:
+            candidate_total += sum_where(chain.residuals, chain.row_sets[candidate], start, stop)
+    status.n_debts = 0
+    rest = status.total
+    for k in range(last):
+        rest -= leaves[k].total
+        leaves[k].total += leaves[k].count * leaves[k].value
+    leaves[last].total = rest + leaves[last].count * leaves[last].value
+    return candidate_total
+
+
+@step
+def lane_limit(chain: Chain) -> int:
+    """The largest residual that can be stored."""
+    return np.iinfo(chain.residuals.dtype).max
+
+
+@kernel
+def add_trees(trees: Array, n_leaves: Array, row_sets: Array, fit: Array) -> None:
+    """Add every tree's leaf values to an array of whole blocks of rows."""
+    for t in range(n_leaves.size):
+        for k in range(n_leaves[t]):
+            add_where(fit, row_sets[trees[t, k].rows], 0, fit.size // BLOCK, trees[t, k].value)

@@ -1,0 +1,162 @@
+"""What the BART estimators share: their options, the path of a fit, and scoring in blocks."""
+
+import math
+import warnings
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from crc_fast._core import checks
+from crc_fast._core.seeds import RandomState, seed_sequence
+from crc_fast._core.table import Table
+from crc_fast._core.tasks import n_threads, progress_bar, thread_map
+from crc_fast._kernels.compiler import Array
+from crc_fast.bart.binning import Binning
+from crc_fast.bart.chain import Problem
+from crc_fast.bart.priors import DEFAULT_TREES, guess_noise, make_prior
+from crc_fast.bart.sampling import Posterior, Schedule, sample
+
+Names: TypeAlias = str | Iterable[Hashable]
+Scale: TypeAlias = Literal["response", "latent"]
+
+MAX_PATIENTS = 20_000_000
+TOTAL_DRAWS = 1000
+WATCHED = 64  # training rows whose predictions the diagnostics follow
+BLOCK_DRAWS = 1 << 20  # rows × draws that a thread holds at once
+
+
+class BaseBART(BaseEstimator):
+    def __init__(
+        self,
+        *,
+        n_trees: int | None = None,
+        n_burn: int | None = None,
+        n_draws: int | None = None,
+        thin: int | None = None,
+        n_chains: int = 4,
+        prior: Literal["adaptive", "classic"] = "adaptive",
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        progress: bool = True,
+    ) -> None:
+        self.n_trees = n_trees
+        self.n_burn = n_burn
+        self.n_draws = n_draws
+        self.thin = thin
+        self.n_chains = n_chains
+        self.prior = prior
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "forests_")
+
+    def _schedule(self) -> Schedule:
+        def given(name: str, least: int = 1) -> int | None:
+            value = getattr(self, name)
+            return None if value is None else checks.check_count(name, value, least)
+
+        n_chains = checks.check_count("n_chains", self.n_chains)
+        n_draws = given("n_draws") or math.ceil(TOTAL_DRAWS / n_chains)
+        return Schedule(n_chains, n_draws, given("n_burn", least=0), given("thin"))
+
+    def _patients(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Array]:
+        """Check the training data, and give each patient a row."""
+        if y is None:
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        checks.check_aligned(X=X, y=y, sample_weight=sample_weight)
+        table, outcome = Table.of(X), np.asarray(y)
+        if outcome.dtype.names:
+            raise TypeError(f"y is a survival outcome, which {type(self).__name__} cannot model.")
+        outcome = column_or_1d(outcome, warn=True)
+        checks.check_lengths(X=table.n_rows, y=len(outcome))
+        checks.check_present("y", outcome)
+        counts = None if sample_weight is None else checks.as_counts(sample_weight, table.n_rows)
+        if (n_patients := table.n_rows if counts is None else counts.sum()) > MAX_PATIENTS:
+            raise ValueError(f"There are {n_patients:,.0f} patients; the limit is {MAX_PATIENTS:,}.")
+        if counts is None:
+            return table, outcome
+        rows = np.repeat(np.arange(table.n_rows), counts.astype(np.int64))
+        return table.take(rows), outcome[rows]
+
+    def _sample(self, table: Table, targets: Sequence[tuple[Array, float]]) -> Posterior:
+        """Fit a sum of trees to each (outcome, offset), and set the shared attributes."""
+        checks.check_choice("prior", self.prior, DEFAULT_TREES)
+        n_trees = DEFAULT_TREES[self.prior] if self.n_trees is None else self.n_trees
+        n_trees = checks.check_count("n_trees", n_trees)
+        schedule, threads = self._schedule(), n_threads(self.n_jobs)
+        seed = seed_sequence(self.random_state)
+        rng = np.random.default_rng(seed.spawn(1)[0])
+
+        binning, codes = Binning.learn(table, rng)
+        index, problems = binning.index(codes), []
+        for y, offset in targets:
+            noise = None if y.dtype == bool else guess_noise(codes, y, rng)
+            prior = make_prior(self.prior, n_trees, index.splittable.size, noise)
+            problems.append(Problem(index, y, offset, prior, n_trees))
+        watched = codes[:, rng.choice(table.n_rows, min(table.n_rows, WATCHED), replace=False)]
+        del codes
+        posterior = sample(problems, schedule, watched, seed, threads, self.progress)
+
+        self.binning_, self.forests_ = binning, posterior.forests
+        self.diagnostics_ = posterior.diagnostics
+        shares = posterior.uses / max(posterior.uses.sum(), 1)
+        self.inclusion_ = pd.Series(shares, binning.names, name="inclusion")
+        self.n_features_in_, self._named = len(binning.names), table.named
+        vars(self).pop("feature_names_in_", None)
+        if all(isinstance(name, str) for name in binning.names):
+            self.feature_names_in_ = np.array(binning.names, dtype=object)
+        return posterior
+
+    def _encode(self, X: Any, unknown: Names) -> Array:
+        check_is_fitted(self)
+        table = Table.of(X.to_dict() if self._named and isinstance(X, pd.Series) else X)
+        if not (self._named and table.named):
+            table = table.by_position(self.binning_.names, type(self).__name__)
+            if hasattr(self, "feature_names_in_"):
+                warnings.warn(
+                    "X does not have valid feature names, so its columns are taken to be "
+                    f"{checks.listed(self.binning_.names)}, in that order.",
+                    stacklevel=4,
+                )
+        return self.binning_.encode(table, [unknown] if isinstance(unknown, str) else [*unknown])
+
+    def _score(self, X: Any, unknown: Names, summary: Callable[[Array], Array]) -> Array:
+        """Apply a function of codes to blocks of rows, so that few draws are held at once."""
+        codes, threads = self._encode(X, unknown), n_threads(self.n_jobs)
+        n_rows, n_draws = codes.shape[1], sum(forest.intercepts.size for forest in self.forests_)
+        size = 64 * math.ceil(min(BLOCK_DRAWS / n_draws, n_rows / threads) / 64)
+        starts, out = range(0, n_rows, size), np.empty(0)
+        blocks = thread_map(lambda start: summary(codes[:, start : start + size]), starts, threads)
+        with progress_bar(n_rows, "Predicting", "row", self.progress) as advance:
+            for start, block in zip(starts, blocks, strict=True):
+                out = out if start else np.empty((n_rows, *block.shape[1:]))
+                out[start : start + size] = block
+                advance(len(block))
+        return out
+
+    def _interval(
+        self, X: Any, unknown: Names, level: float, draws: Callable[[Array], Array]
+    ) -> tuple[Array, Array]:
+        tail = checks.check_level(level)
+
+        def bounds(codes: Array) -> Array:
+            ordered = np.sort(draws(codes), axis=1)  # quicker than NumPy's partitioning quantile
+            at = np.array([tail, 1 - tail]) * (ordered.shape[1] - 1)
+            below, above = ordered[:, np.floor(at).astype(int)], ordered[:, np.ceil(at).astype(int)]
+            return below + at % 1 * (above - below)
+
+        low, high = self._score(X, unknown, bounds).T
+        return low, high

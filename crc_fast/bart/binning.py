@@ -1,0 +1,104 @@
+"""Turns predictors into the small whole numbers that trees split on."""
+
+import warnings
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from crc_fast._core.checks import listed, nearest_hint
+from crc_fast._core.columns import Levels, as_numbers, holds_numbers
+from crc_fast._core.table import Table
+from crc_fast._kernels.bart.index import GAP, RowIndex, build_index
+from crc_fast._kernels.bart.predict import UNKNOWN
+from crc_fast._kernels.compiler import Array
+from crc_fast._kernels.bart.bins import bin_values, choose_cuts
+
+MAX_CUTS = 255
+MAX_LEVELS = 1000
+SAMPLE = 50_000  # rows that place the cuts
+
+
+@dataclass(frozen=True)
+class Predictor:
+    name: Hashable
+    bins: Array | Levels  # the cuts of a numeric predictor, or the levels of a categorical one
+    has_gaps: bool = True
+
+    @property
+    def n_codes(self) -> int:
+        return len(self.bins.labels) if isinstance(self.bins, Levels) else self.bins.size + 1
+
+    @property
+    def unordered(self) -> bool:
+        """Two levels are as good as ordered."""
+        return isinstance(self.bins, Levels) and not self.bins.ordered and self.n_codes > 2
+
+    def encode(self, column: Any, codes: Array) -> None:
+        """Training says nothing of a new level, or of a gap where there were none."""
+        gap = GAP if self.has_gaps else UNKNOWN
+        if not isinstance(self.bins, Levels):
+            bin_values(as_numbers(self.name, column), self.bins, gap, codes)
+            return
+        codes[:], unseen = self.bins.encode(self.name, column, UNKNOWN)
+        codes[codes == GAP] = gap
+        if unseen:
+            warnings.warn(
+                f"Column {self.name!r} has levels that training did not: {listed(unseen)}. "
+                f"They are averaged over the known levels, {listed(self.bins.labels)}.",
+                stacklevel=2,
+            )
+
+
+def place_cuts(values: Array, sample: Array | None) -> Array:
+    if sample is not None:  # the extremes keep a rare value from going unnoticed
+        values = np.append(values[sample], [np.fmin.reduce(values), np.fmax.reduce(values)])
+    cuts = np.empty(MAX_CUTS)
+    return cuts[: choose_cuts(np.sort(values), cuts)].copy()
+
+
+@dataclass(frozen=True)
+class Binning:
+    """How each predictor is coded. It is learnt in training, and applied to new patients."""
+
+    predictors: tuple[Predictor, ...]
+
+    @classmethod
+    def learn(cls, table: Table, rng: np.random.Generator) -> tuple[Self, Array]:
+        """Also return the training codes, predictors × rows."""
+        codes = np.empty((len(table.columns), table.n_rows), np.uint16)
+        sample = np.sort(rng.integers(table.n_rows, size=SAMPLE)) if table.n_rows > SAMPLE else None
+        predictors = []
+        for (name, column), out in zip(table.columns.items(), codes, strict=True):
+            if holds_numbers(name, column):
+                values = as_numbers(name, column)
+                predictor = Predictor(name, cuts := place_cuts(values, sample))
+                bin_values(values, cuts, GAP, out)
+            else:
+                predictor = Predictor(name, Levels.of(name, column, MAX_LEVELS))
+                predictor.encode(column, out)
+            predictors.append(predictor)
+        gaps = (codes.min(axis=1) == GAP).tolist()
+        return cls(tuple(replace(p, has_gaps=g) for p, g in zip(predictors, gaps, strict=True))), codes
+
+    @property
+    def names(self) -> list[Hashable]:
+        return [predictor.name for predictor in self.predictors]
+
+    def index(self, codes: Array) -> RowIndex:
+        n_codes = np.array([predictor.n_codes for predictor in self.predictors])
+        return build_index(codes, n_codes, np.array([p.unordered for p in self.predictors]))
+
+    def encode(self, table: Table, unknown: Collection[Hashable]) -> Array:
+        """Code new patients. The columns named in `unknown` are not read."""
+        for name in unknown:
+            if name not in self.names:
+                hint = nearest_hint(name, self.names)
+                raise ValueError(f"unknown= names {name!r}, which is not a predictor.{hint}")
+        codes = np.full((len(self.predictors), table.n_rows), UNKNOWN, np.uint16)
+        for predictor, out in zip(self.predictors, codes, strict=True):
+            if predictor.name not in unknown:
+                mend = f" If it was never recorded, pass unknown=[{predictor.name!r}]."
+                predictor.encode(table.column(predictor.name, mend), out)
+        return codes

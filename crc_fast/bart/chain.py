@@ -1,0 +1,166 @@
+"""Owns one chain's memory: starts it, gives it room, and keeps its residuals on a good scale."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from crc_fast._kernels.bart import state
+from crc_fast._kernels.bart.compact import compact_splits
+from crc_fast._kernels.bart.index import RowIndex, as_row_set, empty_row_sets
+from crc_fast._kernels.bart.parameters import PROBIT_UNIT, coarsest_unit, reach
+from crc_fast._kernels.bart.residuals import add_trees
+from crc_fast._kernels.bart.sweep import run_sweeps
+from crc_fast._kernels.compiler import Array, aligned_zeros
+from crc_fast._kernels.random import new_stream
+
+SLICE = 1.5e9  # rows × trees × sweeps between returns to Python: a fraction of a second
+TREE_COST = 1500  # the rows that take as long as a tree's own bookkeeping
+
+
+class Problem(NamedTuple):
+    """What the chains of a fit share."""
+
+    rows: RowIndex
+    y: Array  # boolean for a probit, else numbers
+    offset: float  # what the trees add to
+    prior: state.Prior
+    n_trees: int
+
+
+def new_chain(problem: Problem, seed: np.random.SeedSequence) -> state.Chain:
+    """Every tree starts as one leaf of value 0."""
+    n_rows, n_trees, variables = problem.rows.n_rows, problem.n_trees, problem.rows.variables
+    row_sets = empty_row_sets(4 * n_trees + 2, n_rows)  # pages never used are never allotted
+    row_sets[: n_trees + 1] = as_row_set(np.ones(n_rows, bool))
+    trees = np.zeros((n_trees, state.MAX_LEAVES), state.LEAF)
+    roots = trees[:, 0]
+    roots["node"], roots["count"], roots["rows"] = state.ROOT, n_rows, 1 + np.arange(n_trees)
+    status = np.zeros(1, state.STATUS)
+    status["unit"], status["n_splits"] = PROBIT_UNIT, 1
+    status["n_free"] = len(row_sets) - n_trees - 1
+    for name in ("noise_variance", "leaf_variance", "concentration"):
+        status[name] = getattr(problem.prior, name)
+    residuals, latents = aligned_zeros((64 * row_sets.shape[1],), np.int16), np.zeros(0, np.int32)
+    if problem.y.dtype == bool:
+        latents = np.where(problem.y, np.int32(1), np.int32(-1))
+        residuals[:n_rows] = latents - round(problem.offset / PROBIT_UNIT)
+    else:
+        status["noise_variance"] = max(problem.y.var(), problem.prior.noise_variance)
+        status["off_scale"] = True
+    subset_words = (variables["n_codes"][variables["unordered"]].max(initial=-1) + 64) // 64
+    return state.Chain(
+        status=status,
+        stream=new_stream(seed),
+        trees=trees,
+        n_leaves=np.ones(n_trees, np.int64),
+        splits=np.zeros(512 * n_trees, state.SPLIT),
+        subsets=np.zeros((512 * n_trees, subset_words), np.uint64),
+        row_sets=row_sets,
+        free=np.arange(len(row_sets))[::-1].copy(),
+        residuals=residuals,
+        latents=latents,
+        debts=np.zeros(state.MAX_LEAVES + 1, state.DEBT),
+        uses=np.zeros(len(variables), np.int64),
+        ballots=np.zeros(n_trees * state.MAX_LEAVES, np.int32),
+    )
+
+
+def grown(array: Array, length: int) -> Array:
+    larger = aligned_zeros((length, *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+class Runner:
+    """Runs one chain, and holds the draws of its latest run."""
+
+    journal: state.Journal
+
+    def __init__(self, problem: Problem, seed: np.random.SeedSequence) -> None:
+        self.problem = problem
+        self.chain = new_chain(problem, seed)
+        self.status = self.chain.status[0]
+
+    def run(self, n_burn: int, n_draws: int, thin: int) -> Iterator[int]:
+        """Go on from where the chain stands, a slice at a time. Yield each slice's sweeps."""
+        problem, start = self.problem, int(self.status["sweeps"])
+        n_terms = 2 * problem.n_trees * n_draws
+        self.journal = state.Journal(
+            first=start + n_burn + thin,
+            thin=thin,
+            starts=np.zeros(n_draws + 1, np.int64),
+            nodes=np.zeros(n_terms, np.int32),
+            values=np.zeros(n_terms, np.float32),
+            intercepts=np.zeros(n_draws),
+            noise_variances=np.zeros(n_draws),
+            uses=np.zeros_like(self.chain.uses),
+        )
+        self.status["proposed"] = self.status["accepted"] = 0
+        end = start + n_burn + n_draws * thin
+        stride = math.ceil(SLICE / (problem.n_trees + 10) / (problem.rows.n_rows + TREE_COST))
+        while start < end:
+            self.make_room()
+            if self.status["off_scale"]:
+                self.rescale()
+            until = min(start + stride, end)
+            run_sweeps(self.chain, problem.rows, problem.prior, self.journal, until)
+            done = int(self.status["sweeps"]) - start
+            start += done
+            yield done
+
+    def make_room(self) -> None:
+        """See that the next sweep can grow every tree."""
+        chain, journal, n_trees = self.chain, self.journal, self.problem.n_trees
+        if (n_free := self.status["n_free"]) < n_trees:
+            old = len(chain.row_sets)
+            new = old + max(n_trees, old // 4)
+            free = np.concatenate([np.arange(old, new)[::-1], chain.free])
+            self.chain = chain._replace(row_sets=grown(chain.row_sets, new), free=free)
+            self.status["n_free"] = n_free + new - old
+        if self.status["n_splits"] + n_trees > len(chain.splits):
+            self.compact()
+            length = max(len(chain.splits), 2 * (self.status["n_splits"] + n_trees))
+            splits, subsets = grown(chain.splits, length), grown(chain.subsets, length)
+            self.chain = self.chain._replace(splits=splits, subsets=subsets)
+        needed = journal.starts.max() + self.status["n_ballots"] + n_trees
+        if needed > journal.nodes.size:
+            nodes, values = grown(journal.nodes, 2 * needed), grown(journal.values, 2 * needed)
+            self.journal = journal._replace(nodes=nodes, values=values)
+
+    def compact(self) -> None:
+        """Forget the splits that are in no tree and no draw."""
+        chain, kept = self.chain, self.journal.nodes[: self.journal.starts.max()]
+        alive = np.arange(state.MAX_LEAVES) < chain.n_leaves[:, None]
+        nodes, used = np.concatenate([kept, chain.trees["node"][alive]]), self.status["n_splits"]
+        self.status["n_splits"] = compact_splits(chain.splits[:used], chain.subsets[:used], nodes)
+        kept[:], chain.trees["node"][alive] = nodes[: kept.size], nodes[kept.size :]
+
+    def rescale(self) -> None:
+        """Give a regression the unit that its noise calls for, and lanes that hold its tails."""
+        chain, n_rows, noise = self.chain, self.problem.rows.n_rows, self.status["noise_variance"]
+        unit = coarsest_unit(noise, n_rows) / 1.5  # so that the noise can fall for a while
+        chain.trees["value"] = np.rint(chain.trees["value"] * (self.status["unit"] / unit))
+        fit = np.zeros(chain.residuals.size, np.int64)
+        add_trees(chain.trees, chain.n_leaves, chain.row_sets, fit)
+        exact = np.rint((self.problem.y - self.problem.offset) / unit) - fit[:n_rows]
+        narrow = 1.2 * reach(np.abs(exact).max() * unit, noise) < unit * np.iinfo(np.int16).max
+        residuals = aligned_zeros(chain.residuals.shape, np.int16 if narrow else np.int32)
+        residuals[:n_rows] = exact
+        self.status["unit"], self.status["total"] = unit, exact.sum()
+        self.status["off_scale"] = False
+        self.chain = chain._replace(residuals=residuals)
+
+    def draws(self) -> state.Forest:
+        """The latest run's draws, as views."""
+        chain, journal = self.chain, self.journal
+        n_splits, n_terms = self.status["n_splits"], journal.starts[-1]
+        return state.Forest(
+            splits=chain.splits[:n_splits],
+            subsets=chain.subsets[:n_splits],
+            starts=journal.starts,
+            nodes=journal.nodes[:n_terms],
+            values=journal.values[:n_terms],
+            intercepts=journal.intercepts + self.problem.offset,
+        )

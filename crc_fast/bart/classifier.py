@@ -1,0 +1,125 @@
+"""Probit BART."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import ndtri
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from crc_fast._core.checks import check_choice, listed
+from crc_fast._kernels.compiler import Array
+from crc_fast.bart.base import BaseBART, Names, Scale
+from crc_fast.bart.forest import latent_draws, probit
+
+MAX_CLASSES = 50
+
+
+class BARTClassifier(ClassifierMixin, BaseBART):
+    """Bayesian additive regression trees for a class: P(y = 1) is Φ of a sum of trees.
+
+    The model of Chipman, George and McCulloch (2010). With more than two classes each has its own
+    sum of trees, against the rest, and each draw's probabilities are scaled to add up to 1.
+    Predictors may be numbers, booleans, text or categoricals, with gaps.
+
+    Parameters
+    ----------
+    n_trees : int, optional
+        200 for the adaptive prior and 50 for the classic one, unless given.
+    n_burn : int, optional
+        Sweeps to discard. Unless it is given, the chains run on until they settle.
+    n_draws : int, optional
+        Draws kept from each chain; by default 1,000 in all.
+    thin : int, optional
+        Sweeps between kept draws. It is 1 if `n_burn` is given, else it grows with the run.
+    n_chains : int, default 4
+    prior : {"adaptive", "classic"}
+        The adaptive prior learns which predictors matter and how large their effects are. The
+        classic one is bartMachine's.
+    random_state : int or NumPy generator, optional
+    n_jobs : int, optional
+        Threads; by default the usable cores. Results do not depend on it.
+    progress : bool, default True
+        Show a bar for long work in a terminal or notebook.
+
+    Attributes
+    ----------
+    classes_ : array
+    inclusion_ : Series
+        Each predictor's share of all splits.
+    diagnostics_ : Diagnostics
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Sample the posterior. `sample_weight` counts the patients that each row stands for."""
+        table, y = self._patients(X, y, sample_weight)
+        classes = np.array(np.unique(y).tolist()) if y.dtype == object else np.unique(y)
+        if classes.dtype.kind == "f" and np.isinf(classes).any():
+            raise ValueError("y holds infinity (inf), which is not a class.")
+        check_classification_targets(classes[:20] if classes.size > MAX_CLASSES else classes.repeat(3))
+        if not 2 <= classes.size <= MAX_CLASSES:
+            found = "only one class" if classes.size == 1 else f"{classes.size:,} classes"
+            raise ValueError(f"y has {found} ({listed(classes)}); it needs 2 to {MAX_CLASSES}.")
+        cases = [y == label for label in (classes[1:] if classes.size == 2 else classes)]
+        self._sample(table, [(case, float(ndtri(case.mean()))) for case in cases])
+        self.classes_ = classes
+        return self
+
+    def predict_proba(self, X: Any, *, unknown: Names = ()) -> Array:
+        """The posterior mean probability of each class, rows × classes.
+
+        `unknown` names predictors that were never asked for. They are averaged over, and `X`
+        need not have them. A gap, in contrast, follows the training patients who had that gap.
+        """
+        means = self._score(X, unknown, lambda c: self._probabilities(c).mean(2, dtype=float).T)
+        if means.shape[1] == 1:
+            return np.hstack([1 - means, means])
+        return means / means.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any, *, unknown: Names = ()) -> Array:
+        """The most probable class."""
+        best = self.predict_proba(X, unknown=unknown).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, *, target: Any = None, unknown: Names = ()
+    ) -> tuple[Array, Array]:
+        """`(low, high)`: an equal-tailed credible interval for the probability of `target`.
+
+        Of two classes, the target is `classes_[1]` unless it is given.
+        """
+        k = self._position(target)
+        return self._interval(X, unknown, level, lambda codes: self._draws(codes, k, "response"))
+
+    def predict_draws(
+        self, X: Any, scale: Scale = "response", *, target: Any = None, unknown: Names = ()
+    ) -> Array:
+        """Rows × draws, chain after chain: the probability of `target`, or its sum of trees."""
+        check_choice("scale", scale, ("response", "latent"))
+        k = self._position(target)
+        return self._score(X, unknown, lambda codes: self._draws(codes, k, scale))
+
+    def _position(self, target: Any) -> int:
+        check_is_fitted(self)
+        classes = self.classes_.tolist()
+        if target is None and len(classes) == 2:
+            return 1
+        check_choice("target", target, classes)
+        return classes.index(target)
+
+    def _probabilities(self, codes: Array) -> Array:
+        """Forests × rows × draws."""
+        if len(self.forests_) == 1:
+            return probit(latent_draws(self.forests_[0], codes))[None]
+        draws = probit(np.stack([latent_draws(forest, codes) for forest in self.forests_]))
+        return draws / draws.sum(axis=0)
+
+    def _draws(self, codes: Array, k: int, scale: Scale) -> Array:
+        if len(self.forests_) == 1:
+            latent = latent_draws(self.forests_[0], codes)
+            latent *= 2 * k - 1
+            return latent if scale == "latent" else probit(latent)
+        if scale == "latent":
+            return latent_draws(self.forests_[k], codes)
+        return self._probabilities(codes)[k]

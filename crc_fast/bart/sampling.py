@@ -1,0 +1,96 @@
+"""Runs a fit's chains, for as long as was asked or until they settle."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from crc_fast._core.tasks import progress_bar, run_in_slices, thread_map
+from crc_fast._kernels.bart.state import Forest
+from crc_fast._kernels.compiler import Array
+from crc_fast.bart.chain import Problem, Runner
+from crc_fast.bart.diagnostics import Diagnostics
+from crc_fast.bart.forest import latent_draws, pool, probit
+
+FIRST_ROUND = 1000  # sweeps of burn-in, and as many again over which draws are kept
+MAX_SWEEPS = 16_000  # a chain
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The lengths of a run. None leaves a length to the sampler."""
+
+    n_chains: int
+    n_draws: int
+    n_burn: int | None
+    thin: int | None
+
+    def rounds(self) -> Iterator[tuple[int, int]]:
+        """Yield (n_burn, thin). Each round takes all before it as burn-in, and doubles the run."""
+        if self.n_burn is not None:
+            yield self.n_burn, self.thin or 1
+            return
+        n_burn = FIRST_ROUND
+        while True:
+            thin = self.thin or max(1, n_burn // self.n_draws)
+            yield n_burn, thin
+            n_burn = max(2 * n_burn, n_burn + thin * self.n_draws)
+            if n_burn >= MAX_SWEEPS:
+                return
+
+
+class Posterior(NamedTuple):
+    forests: list[Forest]  # one a problem
+    uses: Array  # by variable, its splits in all draws
+    noise_variances: Array  # by draw
+    diagnostics: Diagnostics
+
+
+def sample(
+    problems: Sequence[Problem],
+    schedule: Schedule,
+    watched: Array,
+    seed: np.random.SeedSequence,
+    threads: int,
+    progress: bool,
+) -> Posterior:
+    """Sample the problems side by side, judging them by the patients whose codes are `watched`."""
+    groups = [[Runner(p, s) for s in seed.spawn(schedule.n_chains)] for p in problems]
+    runners, done = [runner for group in groups for runner in group], 0
+    for n_burn, thin in schedule.rounds():
+        jobs = [runner.run(n_burn - done, schedule.n_draws, thin) for runner in runners]
+        sweeps = n_burn + thin * schedule.n_draws
+        with progress_bar((sweeps - done) * len(jobs), "BART", "sweep", progress) as advance:
+            run_in_slices(jobs, threads, advance)
+        done = sweeps
+        forests = list(thread_map(lambda g: pool([r.draws() for r in g]), groups, threads))
+        trace = np.concatenate([latent_draws(forest, watched) for forest in forests])
+        if problems[0].y.dtype == bool:
+            probit(trace)
+        trace = trace.reshape(-1, schedule.n_chains, schedule.n_draws)
+        diagnostics = Diagnostics(trace, acceptance_rates(runners), n_burn, thin)
+        if schedule.n_burn is not None or diagnostics.settled:
+            break
+    else:
+        warnings.warn(
+            f"The chains had not settled at the cap of {done:,} sweeps each (R-hat "
+            f"{diagnostics.r_hat:.2f}, chain error {diagnostics.chain_error:.0%}). Predictions "
+            "pool them all. To steady them, raise n_chains, or set a longer n_burn and thin.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+    return Posterior(
+        forests=forests,
+        uses=np.sum([runner.journal.uses for runner in runners], axis=0),
+        noise_variances=np.concatenate([runner.journal.noise_variances for runner in groups[0]]),
+        diagnostics=diagnostics,
+    )
+
+
+def acceptance_rates(runners: Sequence[Runner]) -> dict[str, float]:
+    accepted, proposed = (sum(r.status[key] for r in runners) for key in ("accepted", "proposed"))
+    rates = accepted / np.maximum(proposed, 1)
+    return dict(zip(("grow", "prune", "change"), rates.tolist(), strict=True))
