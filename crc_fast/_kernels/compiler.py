@@ -1,5 +1,6 @@
 """The one place that decides how kernels are compiled."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -34,9 +35,14 @@ def step(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.extending.register_jitable(forceinline=True, **OPTIONS)(function)
 
 
+def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A step that is long and seldom taken, and so is better left out of line."""
+    return numba.extending.register_jitable(**OPTIONS)(function)
+
+
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(shape)

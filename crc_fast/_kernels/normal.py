@@ -1,4 +1,4 @@
-"""The normal distribution in single precision, with no branch or call, so that loops vectorise."""
+"""The normal distribution on vectors of single-precision numbers."""
 
 import math
 from collections.abc import Callable
@@ -8,7 +8,9 @@ from numpy import float32, int32
 from scipy import special
 
 from crc_fast._kernels.compiler import Array, kernel, step
+from crc_fast._kernels.vectors import Vector, absolute, cast, load, sqrt, store, view, where
 
+LANES = 32
 MAX_ROOT = 4.75  # of −log 4p(1 − p): the quantile holds for p down to 2^−34
 
 
@@ -36,49 +38,45 @@ QUANTILE = polynomial(quantile_ratio, 12)
 
 
 @step
-def horner(coefficients: tuple[float32, ...], x: float32) -> float32:
-    total = coefficients[0]
-    for coefficient in coefficients[1:]:
-        total = total * x + coefficient
+def horner(coefficients: tuple[float32, ...], x: Vector) -> Vector:
+    total = x * coefficients[0] + coefficients[1]
+    for k in range(2, len(coefficients)):
+        total = total * x + coefficients[k]
     return total
 
 
 @step
-def exp2(x: float32) -> float32:
+def exp2(x: Vector) -> Vector:
     """2^x, for x from −126 to 0."""
-    whole = int32(x)
-    scale = int32((whole + 127) << 23).view(float32)
-    return scale * horner(EXP2, float32(2) * (x - float32(whole)) + float32(1))
+    whole = cast(x, int32)
+    return view(whole + 127 << 23, float32) * horner(EXP2, 2 * (x - cast(whole, float32)) + 1)
 
 
 @step
-def log(x: float32) -> float32:
-    bits = float32(x).view(int32)
-    mantissa = int32((bits & 0x7FFFFF) | 0x3F800000).view(float32)
-    exponent = float32(int32((bits >> 23) - 127))
-    return exponent * float32(math.log(2)) + horner(LOG, float32(2) * mantissa - float32(3))
+def log(x: Vector) -> Vector:
+    bits = view(x, int32)
+    mantissa = view(bits & 0x7FFFFF | 0x3F800000, float32)
+    return cast((bits >> 23) - 127, float32) * math.log(2) + horner(LOG, 2 * mantissa - 3)
 
 
 @step
-def cdf(x: float32) -> float32:
-    """Φ(x). The lower tail keeps its relative precision down to x = −13."""
-    size = min(abs(x), float32(13))
-    t = float32(3) / (float32(3) + size)
-    tail = t * horner(TAIL, float32(2) * t - float32(1))
-    tail *= exp2(size * size * float32(-0.5 / math.log(2)))
-    return tail if x < 0 else float32(1) - tail
+def cdf(x: Vector) -> Vector:
+    """Φ(x). The lower tail keeps its relative precision down to x = −12."""
+    size = min(absolute(x), 12)
+    t = 3 / (3 + size)
+    tail = t * horner(TAIL, 2 * t - 1) * exp2(size * size * (-0.5 / math.log(2)))
+    return where(x < 0, tail, 1 - tail)
 
 
 @step
-def quantile(p: float32) -> float32:
+def quantile(p: Vector) -> Vector:
     """The inverse of Φ."""
-    root = min(np.sqrt(abs(log(float32(4) * p * (float32(1) - p)))), float32(MAX_ROOT))
-    ratio = horner(QUANTILE, root * float32(2 / MAX_ROOT) - float32(1))
-    return (float32(2) * p - float32(1)) * ratio
+    root = min(sqrt(absolute(log(4 * p * (1 - p)))), MAX_ROOT)
+    return (2 * p - 1) * horner(QUANTILE, root * (2 / MAX_ROOT) - 1)
 
 
 @kernel
 def to_probability(values: Array) -> None:
-    """Replace each value by its Φ."""
-    for i in range(values.size):
-        values[i] = cdf(values[i])
+    """Replace each value by its Φ. The length is a multiple of `LANES`."""
+    for i in range(0, values.size, LANES):
+        store(values, i, cdf(load(values, i, LANES)))

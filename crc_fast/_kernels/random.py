@@ -1,12 +1,13 @@
-"""Random numbers for kernels: a SplitMix64 stream, and keyed hashes for loops that vectorise."""
+"""Random numbers for kernels: a SplitMix64 stream, and keyed hashes for vectors."""
 
 import math
 
 import numpy as np
 from numpy import float32, int32, uint32, uint64
 
-from crc_fast._kernels.compiler import Array, Record, record, step
-from crc_fast._kernels.normal import quantile
+from crc_fast._kernels.compiler import Array, Record, record, step, subroutine
+from crc_fast._kernels.normal import LANES, quantile
+from crc_fast._kernels.vectors import Vector, cast, lane_numbers, store, view
 
 BATCH = 256
 STREAM = record(counter=uint64, n_normals=np.int64, normals=(float32, BATCH))
@@ -45,31 +46,36 @@ def below(stream: Record, limit: int) -> np.int64:
 
 
 @step
-def keyed_bits(key: uint64, i: int) -> uint32:
-    """The i-th of a key's random words. It needs 32-bit lanes only."""
-    bits = uint32((uint32(i) + uint32(key)) * uint32(0x9E3779B1))
-    bits = uint32((bits ^ (bits >> uint32(16)) ^ uint32(key >> uint64(32))) * uint32(0x21F0AAAD))
-    bits = uint32((bits ^ (bits >> uint32(15))) * uint32(0x735A2D97))
-    return uint32(bits ^ (bits >> uint32(15)))
+def keyed_bits(key: uint64, start: int) -> Vector:
+    """A key's random 32-bit words, from number `start` on."""
+    bits = (cast(lane_numbers(LANES), uint32) + start + key) * 0x9E3779B1
+    bits = (bits ^ bits >> 16 ^ key >> uint64(32)) * 0x21F0AAAD
+    bits = (bits ^ bits >> 15) * 0x735A2D97
+    return bits ^ bits >> 15
 
 
 @step
-def keyed_uniform(key: uint64, i: int) -> float32:
-    """The i-th of a key's uniforms, from 2^−32 to just under 1."""
-    whole = float32(int32(keyed_bits(key, i) >> uint32(1)))
-    return (whole + float32(0.5)) * float32(2.0**-31 * (1 - 2.0**-24))
+def keyed_uniforms(key: uint64, start: int) -> Vector:
+    """A key's uniforms, from 2^−32 to just under 1."""
+    whole = cast(view(keyed_bits(key, start) >> 1, int32), float32)
+    return (whole + 0.5) * (2.0**-31 * (1 - 2.0**-24))
 
 
 @step
 def normal(stream: Record) -> float:
     """A standard normal, from a batch drawn in vector lanes."""
     if stream.n_normals == 0:
-        key = random_bits(stream)
-        for i in range(BATCH):
-            stream.normals[i] = quantile(keyed_uniform(key, i))
-        stream.n_normals = BATCH
+        draw_normals(stream)
     stream.n_normals -= 1
     return stream.normals[stream.n_normals]
+
+
+@subroutine
+def draw_normals(stream: Record) -> None:
+    key = random_bits(stream)
+    for i in range(0, BATCH, LANES):
+        store(stream.normals, i, quantile(keyed_uniforms(key, i)))
+    stream.n_normals = BATCH
 
 
 @step

@@ -1,126 +1,235 @@
-"""Vector operations that the compiler does not find alone, in portable LLVM.
+"""A vector type for kernels, in portable LLVM: one source serves AVX-512, AVX2 and Arm.
 
-A *row set* has one bit a row, in blocks of 256 rows. Within a block, row 32 k + j is bit k of byte
-j. One load thus brings the masks of eight vectors, each a shift or an AND away, which suits AVX2
-and Arm as well as AVX-512. Unions, intersections and counts do not care about the order.
+Python's operators work lane by lane, and a scalar operand takes the vector's type. Integers wrap
+around, and never widen unless asked to. A vector longer than a register fills several, whose
+instructions interleave.
 """
 
-from collections.abc import Iterator
-from typing import Any
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.core import cgutils, imputils, typing
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, models, register_model
 
-LANES = 32
-BLOCK = 8 * LANES  # rows in a block
-BLOCK_WORDS = BLOCK // 64
-# The most blocks that `sum_where` takes: 2^13 rows of 2^15 each stay below 2^31, and a lane of
-# its partial sums holds 2^7 values of 2^18.
-STRIP = 32
-
-I8, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+Vector: TypeAlias = Any
+INDEX = ir.IntType(32)
 
 
-class Emitter:
-    """The few LLVM idioms that the operations below share."""
+class VectorType(types.Type):
+    def __init__(self, element: Any, lanes: int) -> None:
+        self.element, self.lanes = element, lanes
+        super().__init__(f"Vector({element}, {lanes})")
 
-    def __init__(self, context: Any, builder: Any, signature: Any, args: Any) -> None:
-        self.builder = builder
-        self.args = [
-            context.make_array(kind)(context, builder, arg).data
-            if isinstance(kind, types.Array)
-            else arg
-            for kind, arg in zip(signature.args, args, strict=True)
-        ]
 
-    def vectors(self, pointer: Any, element: Any, first: Any, count: int, lanes: int) -> list[Any]:
-        """Pointers to the `count` vectors that make up group number `first`."""
-        builder, kind = self.builder, ir.VectorType(element, lanes)
-        base, start = builder.bitcast(pointer, kind.as_pointer()), builder.mul(first, I64(count))
-        return [
-            builder.gep(base, [builder.add(start, I64(k))], source_etype=kind) for k in range(count)
-        ]
+@register_model(VectorType)
+class VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: VectorType) -> None:
+        element = manager.lookup(kind.element).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, kind.lanes))
 
-    def load(self, pointer: Any, element: Any, lanes: int) -> Any:
-        return self.builder.load(pointer, align=1, typ=ir.VectorType(element, lanes))
 
-    def splat(self, value: Any, lanes: int) -> Any:
-        single = self.builder.insert_element(ir.VectorType(value.type, lanes)(None), value, I32(0))
-        return self.pick(single, [0] * lanes)
+def pick(builder: Any, vector: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(INDEX, len(lanes))([*lanes]))
 
-    def pick(self, vector: Any, lanes: Any) -> Any:
-        return self.builder.shuffle_vector(vector, vector, ir.VectorType(I32, len(lanes))([*lanes]))
 
-    def total(self, vector: Any) -> Any:
-        while (size := vector.type.count) > 1:
-            halves = self.pick(vector, range(size // 2)), self.pick(vector, range(size // 2, size))
-            vector = self.builder.add(*halves)
-        return self.builder.sext(self.builder.extract_element(vector, I32(0)), I64)
+def broadcast(context: Any, builder: Any, value: Any, given: Any, wanted: VectorType) -> Any:
+    if given == wanted:
+        return value
+    scalar = context.cast(builder, value, given, wanted.element)
+    single = builder.insert_element(context.get_value_type(wanted)(None), scalar, INDEX(0))
+    return pick(builder, single, [0] * wanted.lanes)
 
-    def masked_blocks(self, element: Any) -> Iterator[tuple[Any, list[Any]]]:
-        """Loop over (values, rows, start, stop), giving each block's mask and its vectors."""
-        values, rows, start, stop = self.args[:4]
-        with cgutils.for_range(self.builder, stop, start=start) as loop:
-            mask = self.load(self.vectors(rows, I8, loop.index, 1, LANES)[0], I8, LANES)
-            mask = self.builder.zext(mask, ir.VectorType(element, LANES))
-            yield mask, self.vectors(values, element, loop.index, 8, LANES)
+
+def call_llvm(builder: Any, name: str, vector: Any, result: Any = None) -> Any:
+    suffix = f"v{vector.type.count}{vector.type.element.intrinsic_name}"
+    kind = ir.FunctionType(result or vector.type, [vector.type])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")
+    return builder.call(function, [vector])
+
+
+def define(functions: list[Any], build: Callable[..., Any], gives_mask: bool = False) -> None:
+    """Teach Numba a binary operator. `build` takes the builder, the lanes' type and two vectors."""
+
+    class Template(AbstractTemplate):
+        def generic(self, args: Any, _: Any) -> Any:
+            kinds = {arg for arg in args if not isinstance(arg, types.Number)}
+            if len(args) != 2 or len(kinds) != 1 or not isinstance(kind := kinds.pop(), VectorType):
+                return None
+            result = VectorType(types.boolean, kind.lanes) if gives_mask else kind
+            return typing.signature(result, *map(types.unliteral, args))
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = next(arg for arg in signature.args if isinstance(arg, VectorType))
+        pairs = zip(args, signature.args, strict=True)
+        return build(builder, kind.element, *(broadcast(context, builder, *p, kind) for p in pairs))
+
+    for function in functions:
+        infer_global(function)(Template)
+        for kinds in [(VectorType,) * 2, (VectorType, types.Number), (types.Number, VectorType)]:
+            imputils.lower_builtin(function, *kinds)(emit)
+
+
+def instruction(signed: str, unsigned: str, real: str = "") -> Callable[..., Any]:
+    def build(builder: Any, element: Any, a: Any, b: Any) -> Any:
+        if isinstance(element, types.Float):
+            return getattr(builder, real)(a, b, flags=("contract",))
+        return getattr(builder, signed if getattr(element, "signed", False) else unsigned)(a, b)
+
+    return build
+
+
+def comparison(sign: str) -> Callable[..., Any]:
+    def build(builder: Any, element: Any, a: Any, b: Any) -> Any:
+        if isinstance(element, types.Float):
+            return builder.fcmp_ordered(sign, a, b)
+        return (builder.icmp_signed if element.signed else builder.icmp_unsigned)(sign, a, b)
+
+    return build
+
+
+def extreme(sign: str) -> Callable[..., Any]:
+    return lambda builder, kind, a, b: builder.select(comparison(sign)(builder, kind, a, b), a, b)
+
+
+define([operator.add, operator.iadd], instruction("add", "add", "fadd"))
+define([operator.sub, operator.isub], instruction("sub", "sub", "fsub"))
+define([operator.mul, operator.imul], instruction("mul", "mul", "fmul"))
+define([operator.truediv], instruction("sdiv", "udiv", "fdiv"))
+define([operator.and_, operator.iand], instruction("and_", "and_"))
+define([operator.or_, operator.ior], instruction("or_", "or_"))
+define([operator.xor, operator.ixor], instruction("xor", "xor"))
+define([operator.lshift], instruction("shl", "shl"))
+define([operator.rshift], instruction("ashr", "lshr"))
+for name, sign in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
+    define([getattr(operator, name)], comparison(sign), gives_mask=True)
+define([min], extreme("<"))
+define([max], extreme(">"))
+
+
+def address(context: Any, builder: Any, kind: Any, array: Any, start: Any, lanes: int) -> Any:
+    """Of `lanes` elements of a contiguous array, which is taken flat."""
+    assert kind.layout == "C"
+    view = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        for index in (start, builder.add(start, start.type(lanes - 1))):
+            cgutils.do_boundscheck(context, builder, index, view.nitems)
+    vector = ir.VectorType(context.get_data_type(kind.dtype), lanes)
+    return builder.bitcast(builder.gep(view.data, [start], inbounds=True), vector.as_pointer())
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """`array[start : start + lanes]`, for a constant number of lanes."""
+    kind = VectorType(array.dtype, lanes.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(address(context, builder, array, *args[:2], kind.lanes), align=1)
+
+    return kind(array, types.int64, lanes), emit
 
 
 @intrinsic
-def add_where(_: Any, values: Any, rows: Any, start: Any, stop: Any, delta: Any) -> Any:
-    """Add `delta` to the values in a row set, over a range of blocks. Sums wrap around."""
-    element = ir.IntType(values.dtype.bitwidth)
+def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
+    """`array[start : start + lanes] = vector`, converting it to the array's type."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        out = Emitter(context, builder, signature, args)
-        change = out.splat(builder.trunc(args[4], element), LANES)
-        for mask, pointers in out.masked_blocks(element):
-            for k, pointer in enumerate(pointers):
-                bit = mask.type(1 << k)
-                inside = builder.icmp_unsigned("==", builder.and_(mask, bit), bit)
-                old = out.load(pointer, element, LANES)
-                builder.store(builder.select(inside, builder.add(old, change), old), pointer, 1)
+        value = convert(context, builder, args[2], vector, VectorType(array.dtype, vector.lanes))
+        builder.store(value, address(context, builder, array, *args[:2], vector.lanes), align=1)
 
-    return types.void(values, rows, types.int64, types.int64, types.int64), emit
+    return types.void(array, types.int64, vector), emit
 
 
-@intrinsic
-def sum_where(_: Any, values: Any, rows: Any, start: Any, stop: Any) -> Any:
-    """Total the values in a row set, over at most `STRIP` blocks.
+@intrinsic(prefer_literal=True)
+def spread(_: Any, value: Any, lanes: Any) -> Any:
+    """A scalar in every lane."""
+    kind = VectorType(types.unliteral(value), lanes.literal_value)
+    return kind(kind.element, lanes), lambda c, b, s, a: broadcast(c, b, a[0], kind.element, kind)
 
-    Bit k of the mask, left in place, multiplies its values by 2^k, which is undone at the end.
-    Multiplying and adding neighbours into lanes twice as wide is a single instruction.
-    """
-    element, wide = ir.IntType(values.dtype.bitwidth), ir.IntType(2 * values.dtype.bitwidth)
-    products, pairs = ir.VectorType(wide, LANES), ir.VectorType(wide, LANES // 2)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        out = Emitter(context, builder, signature, args)
-        sums = [cgutils.alloca_once_value(builder, pairs(0)) for _ in range(4)]
-        for mask, pointers in out.masked_blocks(element):
-            nibbles = mask, builder.lshr(mask, mask.type(4))
-            for k, pointer in enumerate(pointers):
-                factor = builder.and_(nibbles[k // 4], mask.type(1 << k % 4))
-                value = out.load(pointer, element, LANES)
-                both = builder.mul(builder.sext(value, products), builder.sext(factor, products))
-                even, odd = (out.pick(both, range(first, LANES, 2)) for first in (0, 1))
-                so_far = builder.load(sums[k % 4])
-                builder.store(builder.add(so_far, builder.add(even, odd)), sums[k % 4])
-        total = pairs(0)
-        for k, scaled in enumerate(sums):
-            total = builder.add(total, builder.ashr(builder.load(scaled), pairs(k)))
-        return out.total(total)
-
-    return types.int64(values, rows, types.int64, types.int64), emit
+@intrinsic(prefer_literal=True)
+def lane_numbers(_: Any, lanes: Any) -> Any:
+    """0, 1, 2 … as 32-bit integers."""
+    count = lanes.literal_value
+    numbers = ir.VectorType(INDEX, count)([*range(count)])
+    return VectorType(types.int32, count)(lanes), lambda *_: numbers
 
 
 @intrinsic
-def popcount(_: Any, word: Any) -> Any:
-    """The number of bits that are set."""
+def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """As in NumPy. One of the alternatives may be a scalar."""
+    kind = chosen if isinstance(chosen, VectorType) else other
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.ctpop(args[0])
+        a, b = (broadcast(context, builder, args[k], signature.args[k], kind) for k in (1, 2))
+        return builder.select(args[0], a, b)
 
-    return types.int64(types.uint64), emit
+    return kind(mask, chosen, other), emit
+
+
+def convert(context: Any, builder: Any, vector: Any, given: Any, wanted: VectorType) -> Any:
+    old, new, target = given.element, wanted.element, context.get_value_type(wanted)
+    signed, (old_bits, new_bits) = getattr(old, "signed", False), (
+        getattr(kind, "bitwidth", 1) for kind in (old, new)
+    )
+    match isinstance(old, types.Float), isinstance(new, types.Float):
+        case True, False:
+            return builder.fptosi(vector, target)
+        case False, True:
+            return (builder.sitofp if signed else builder.uitofp)(vector, target)
+        case _ if old_bits == new_bits:
+            return vector
+        case True, True:
+            return (builder.fpext if new_bits > old_bits else builder.fptrunc)(vector, target)
+    widen = builder.sext if signed else builder.zext
+    return (widen if new_bits > old_bits else builder.trunc)(vector, target)
+
+
+@intrinsic
+def cast(_: Any, vector: Any, dtype: Any) -> Any:
+    """Convert each lane. A real number is truncated."""
+    kind = VectorType(dtype.dtype, vector.lanes)
+    return kind(vector, dtype), lambda c, b, s, a: convert(c, b, a[0], vector, kind)
+
+
+@intrinsic
+def view(_: Any, vector: Any, dtype: Any) -> Any:
+    """The same bits, as lanes of another type."""
+    kind = VectorType(dtype.dtype, vector.lanes * vector.element.bitwidth // dtype.dtype.bitwidth)
+    return kind(vector, dtype), lambda c, b, s, a: b.bitcast(a[0], c.get_value_type(kind))
+
+
+def lanewise(name: str) -> Any:
+    def function(_: Any, vector: Any) -> Any:
+        return vector(vector), lambda c, builder, s, args: call_llvm(builder, name, args[0])
+
+    return intrinsic(function)
+
+
+absolute, sqrt, rounded, popcount = map(lanewise, ("fabs", "sqrt", "rint", "ctpop"))
+
+
+@intrinsic
+def pair_products(_: Any, a: Any, b: Any) -> Any:
+    """a[0] b[0] + a[1] b[1], a[2] b[2] + a[3] b[3] … in integers twice as wide: one instruction."""
+    wide = VectorType(types.Integer.from_bitwidth(2 * a.element.bitwidth), a.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        products = builder.mul(*(convert(context, builder, arg, a, wide) for arg in args))
+        return builder.add(*(pick(builder, products, range(k, a.lanes, 2)) for k in (0, 1)))
+
+    return VectorType(wide.element, a.lanes // 2)(a, b), emit
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of a vector of integers, which must fit in one lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = call_llvm(builder, "vector.reduce.add", args[0], args[0].type.element)
+        return context.cast(builder, result, vector.element, types.int64)
+
+    return types.int64(vector), emit

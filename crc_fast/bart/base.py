@@ -136,7 +136,7 @@ class BaseBART(BaseEstimator):
     def _score(self, X: Any, unknown: Names, summary: Callable[[Array], Array]) -> Array:
         """Apply a function of codes to blocks of rows, so that few draws are held at once."""
         codes, threads = self._encode(X, unknown), n_threads(self.n_jobs)
-        n_rows, n_draws = codes.shape[1], sum(forest.intercepts.size for forest in self.forests_)
+        n_rows, n_draws = codes.shape[1], sum(forest.n_draws for forest in self.forests_)
         size = 64 * math.ceil(min(BLOCK_DRAWS / n_draws, n_rows / threads) / 64)
         starts, out = range(0, n_rows, size), np.empty(0)
         blocks = thread_map(lambda start: summary(codes[:, start : start + size]), starts, threads)

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from crc_fast._kernels.bart import state
-from crc_fast._kernels.bart.compact import compact_splits
-from crc_fast._kernels.bart.index import RowIndex, as_row_set, empty_row_sets
+from crc_fast._kernels.bart.compact import compact_splits, merge_terms
+from crc_fast._kernels.bart.index import RowIndex
+from crc_fast._kernels.bart.row_sets import as_row_set, empty_row_sets
 from crc_fast._kernels.bart.parameters import PROBIT_UNIT, coarsest_unit, reach
 from crc_fast._kernels.bart.residuals import add_trees
 from crc_fast._kernels.bart.sweep import run_sweeps
 from crc_fast._kernels.compiler import Array, aligned_zeros
+from crc_fast._kernels.normal import LANES
 from crc_fast._kernels.random import new_stream
 
 SLICE = 1.5e9  # rows × trees × sweeps between returns to Python: a fraction of a second
@@ -42,10 +44,11 @@ def new_chain(problem: Problem, seed: np.random.SeedSequence) -> state.Chain:
     status["n_free"] = len(row_sets) - n_trees - 1
     for name in ("noise_variance", "leaf_variance", "concentration"):
         status[name] = getattr(problem.prior, name)
-    residuals, latents = aligned_zeros((64 * row_sets.shape[1],), np.int16), np.zeros(0, np.int32)
+    residuals, latents = aligned_zeros((8 * row_sets.shape[1],), np.int16), np.zeros(0, np.int32)
     if problem.y.dtype == bool:
-        latents = np.where(problem.y, np.int32(1), np.int32(-1))
-        residuals[:n_rows] = latents - round(problem.offset / PROBIT_UNIT)
+        latents = aligned_zeros((-(-n_rows // LANES) * LANES,), np.int32)
+        latents[:n_rows] = 2 * problem.y - 1
+        residuals[:n_rows] = latents[:n_rows] - round(problem.offset / PROBIT_UNIT)
     else:
         status["noise_variance"] = max(problem.y.var(), problem.prior.noise_variance)
         status["off_scale"] = True
@@ -55,8 +58,8 @@ def new_chain(problem: Problem, seed: np.random.SeedSequence) -> state.Chain:
         stream=new_stream(seed),
         trees=trees,
         n_leaves=np.ones(n_trees, np.int64),
-        splits=np.zeros(512 * n_trees, state.SPLIT),
-        subsets=np.zeros((512 * n_trees, subset_words), np.uint64),
+        splits=np.zeros(1024 * n_trees, state.SPLIT),
+        subsets=np.zeros((1024 * n_trees, subset_words), np.uint64),
         row_sets=row_sets,
         free=np.arange(len(row_sets))[::-1].copy(),
         residuals=residuals,
@@ -109,6 +112,9 @@ class Runner:
             done = int(self.status["sweeps"]) - start
             start += done
             yield done
+        self.compact()
+        journal = self.journal
+        merge_terms(journal.starts, journal.nodes, journal.values, np.full(2 * self.status["n_splits"], -1))
 
     def make_room(self) -> None:
         """See that the next sweep can grow every tree."""
@@ -131,11 +137,11 @@ class Runner:
 
     def compact(self) -> None:
         """Forget the splits that are in no tree and no draw."""
-        chain, kept = self.chain, self.journal.nodes[: self.journal.starts.max()]
+        chain, journal, used = self.chain, self.journal, self.status["n_splits"]
         alive = np.arange(state.MAX_LEAVES) < chain.n_leaves[:, None]
-        nodes, used = np.concatenate([kept, chain.trees["node"][alive]]), self.status["n_splits"]
-        self.status["n_splits"] = compact_splits(chain.splits[:used], chain.subsets[:used], nodes)
-        kept[:], chain.trees["node"][alive] = nodes[: kept.size], nodes[kept.size :]
+        leaves, terms = chain.trees["node"][alive], journal.nodes[: journal.starts.max()]
+        used = compact_splits(chain.splits[:used], chain.subsets[:used], (leaves, terms))
+        self.status["n_splits"], chain.trees["node"][alive] = used, leaves
 
     def rescale(self) -> None:
         """Give a regression the unit that its noise calls for, and lanes that hold its tails."""

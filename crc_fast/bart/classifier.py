@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from crc_fast._core.checks import check_choice, listed
 from crc_fast._kernels.compiler import Array
 from crc_fast.bart.base import BaseBART, Names, Scale
-from crc_fast.bart.forest import latent_draws, probit
+from crc_fast.bart.forest import probit
 
 MAX_CLASSES = 50
 
@@ -111,15 +111,15 @@ class BARTClassifier(ClassifierMixin, BaseBART):
     def _probabilities(self, codes: Array) -> Array:
         """Forests × rows × draws."""
         if len(self.forests_) == 1:
-            return probit(latent_draws(self.forests_[0], codes))[None]
-        draws = probit(np.stack([latent_draws(forest, codes) for forest in self.forests_]))
+            return probit(self.forests_[0].latent(codes))[None]
+        draws = probit(np.stack([forest.latent(codes) for forest in self.forests_]))
         return draws / draws.sum(axis=0)
 
     def _draws(self, codes: Array, k: int, scale: Scale) -> Array:
         if len(self.forests_) == 1:
-            latent = latent_draws(self.forests_[0], codes)
+            latent = self.forests_[0].latent(codes)
             latent *= 2 * k - 1
             return latent if scale == "latent" else probit(latent)
         if scale == "latent":
-            return latent_draws(self.forests_[k], codes)
+            return self.forests_[k].latent(codes)
         return self._probabilities(codes)[k]

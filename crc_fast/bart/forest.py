@@ -1,51 +1,56 @@
-"""Builds the compact posterior from the chains' draws, and evaluates it."""
+"""The posterior of one sum of trees: pooled from the chains, and evaluated for any patient."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from crc_fast._kernels.bart.compact import compact_splits, merge_terms
-from crc_fast._kernels.bart.predict import predict_latent
+from crc_fast._kernels.bart.predict import WIDTH, make_plan, predict_latent
 from crc_fast._kernels.bart.state import ROOT, Forest
 from crc_fast._kernels.compiler import Array, aligned_zeros
-from crc_fast._kernels.normal import to_probability
-
-WIDTH = 64  # rows routed at once
+from crc_fast._kernels.normal import LANES, to_probability
 
 
 def pool(parts: Sequence[Forest]) -> Forest:
-    """Join the draws of several chains, in order, and hold what they share once."""
+    """Join the draws of several chains, in order."""
+    first, *others = parts  # only the first keeps its placeholder for split 0
+    parts = [first, *(p._replace(splits=p.splits[1:], subsets=p.subsets[1:]) for p in others)]
     splits, subsets, _, nodes, values, intercepts = map(np.concatenate, zip(*parts, strict=True))
-    n_splits = n_terms = 0
-    starts = [np.zeros(1, np.int64)]
-    for part in parts:
+    n_splits, n_terms, starts = first.splits.size, first.nodes.size, [first.starts]
+    for part in parts[1:]:
         parents = splits["parent"][n_splits : n_splits + part.splits.size]
-        parents[parents != ROOT] += 2 * n_splits
-        nodes[n_terms : n_terms + part.nodes.size] += 2 * n_splits
+        parents[parents != ROOT] += 2 * (n_splits - 1)
+        nodes[n_terms : n_terms + part.nodes.size] += 2 * (n_splits - 1)
         starts.append(part.starts[1:] + n_terms)
         n_splits, n_terms = n_splits + part.splits.size, n_terms + part.nodes.size
-    n_splits, offsets = compact_splits(splits, subsets, nodes), np.concatenate(starts)
-    n_terms = merge_terms(offsets, nodes, values, np.full(2 * n_splits, -1))
-    return Forest(
-        splits=splits[:n_splits].copy(),
-        subsets=subsets[:n_splits].copy(),
-        starts=offsets,
-        nodes=nodes[:n_terms].copy(),
-        values=values[:n_terms].copy(),
-        intercepts=intercepts,
-    )
+    return Forest(splits, subsets, np.concatenate(starts), nodes, values, intercepts)
 
 
-def latent_draws(forest: Forest, codes: Array) -> Array:
-    """The sums of trees, rows × draws, in single precision."""
-    n_rows = codes.shape[1]
-    out = np.empty((n_rows, forest.intercepts.size), np.float32)
-    reach = aligned_zeros((2 * forest.splits.size, min(n_rows, WIDTH)), np.float32)
-    predict_latent(forest, np.ascontiguousarray(codes), reach, out)
-    return out
+class TreeSum:
+    """Draws of a sum of trees. Its results are rows × draws, in single precision."""
+
+    def __init__(self, forest: Forest) -> None:
+        self.forest, self.plan = forest, make_plan(forest)
+
+    @property
+    def n_draws(self) -> int:
+        return self.forest.intercepts.size
+
+    def latent(self, codes: Array) -> Array:
+        n_rows = codes.shape[1]
+        padded = np.zeros((len(codes), -(-n_rows // WIDTH) * WIDTH), codes.dtype)
+        padded[:, :n_rows] = codes
+        reach = aligned_zeros((2 * self.plan.n_places * WIDTH,), np.float32)
+        out = np.empty((n_rows, self.n_draws), np.float32)
+        predict_latent(self.forest, self.plan, padded, reach, out)
+        return out
 
 
 def probit(latent: Array) -> Array:
     """Turn a contiguous array of latent draws into probabilities, in place."""
-    to_probability(latent.reshape(-1))
+    flat = latent.reshape(-1)
+    whole = flat.size - flat.size % LANES
+    rest = np.resize(flat[whole:], LANES)
+    to_probability(flat[:whole])
+    to_probability(rest)
+    flat[whole:] = rest[: flat.size - whole]
     return latent

@@ -9,7 +9,6 @@ from crc_fast._core.checks import check_choice
 from crc_fast._core.columns import as_numbers
 from crc_fast._kernels.compiler import Array
 from crc_fast.bart.base import BaseBART, Names, Scale
-from crc_fast.bart.forest import latent_draws
 
 MAX_STRETCH = 1000  # the outcome's range, over that of its middle 90%
 
@@ -75,7 +74,7 @@ class BARTRegressor(RegressorMixin, BaseBART):
         return self._rescale(self._score(X, unknown, self._draws))
 
     def _draws(self, codes: Array) -> Array:
-        return latent_draws(self.forests_[0], codes)
+        return self.forests_[0].latent(codes)
 
     def _rescale(self, values: Array) -> Array:
         values *= self.scale_

@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from crc_fast._core.tasks import progress_bar, run_in_slices, thread_map
-from crc_fast._kernels.bart.state import Forest
+from crc_fast._core.tasks import progress_bar, run_in_slices
 from crc_fast._kernels.compiler import Array
 from crc_fast.bart.chain import Problem, Runner
 from crc_fast.bart.diagnostics import Diagnostics
-from crc_fast.bart.forest import latent_draws, pool, probit
+from crc_fast.bart.forest import TreeSum, pool, probit
 
 FIRST_ROUND = 1000  # sweeps of burn-in, and as many again over which draws are kept
 MAX_SWEEPS = 16_000  # a chain
@@ -43,7 +42,7 @@ class Schedule:
 
 
 class Posterior(NamedTuple):
-    forests: list[Forest]  # one a problem
+    forests: list[TreeSum]  # one a problem
     uses: Array  # by variable, its splits in all draws
     noise_variances: Array  # by draw
     diagnostics: Diagnostics
@@ -66,8 +65,8 @@ def sample(
         with progress_bar((sweeps - done) * len(jobs), "BART", "sweep", progress) as advance:
             run_in_slices(jobs, threads, advance)
         done = sweeps
-        forests = list(thread_map(lambda g: pool([r.draws() for r in g]), groups, threads))
-        trace = np.concatenate([latent_draws(forest, watched) for forest in forests])
+        forests = [TreeSum(pool([runner.draws() for runner in group])) for group in groups]
+        trace = np.concatenate([forest.latent(watched) for forest in forests])
         if problems[0].y.dtype == bool:
             probit(trace)
         trace = trace.reshape(-1, schedule.n_chains, schedule.n_draws)

@@ -8,15 +8,14 @@ from crc_fast._kernels.compiler import Array, kernel, step
 from crc_fast._kernels.random import scramble
 
 
-def compact_splits(splits: Array, subsets: Array, nodes: Array) -> int:
-    """Move the distinct splits that lead to `nodes` to the front, and count them.
+def compact_splits(splits: Array, subsets: Array, users: tuple[Array, ...]) -> int:
+    """Move the distinct splits that lead to some nodes to the front, and count them.
 
-    All three arrays are rewritten in place.
+    `users` are arrays of those nodes. They too are rewritten in place.
     """
     numbers = np.zeros(len(splits), int32)
-    numbers[nodes >> 1] = 1
-    table = np.zeros(1 << (2 * len(splits)).bit_length(), int32)
-    return renumber(splits, subsets, nodes, numbers, table)
+    table = np.zeros(1 << len(splits).bit_length(), int32)
+    return renumber(splits, subsets, users, numbers, table)
 
 
 @step
@@ -50,8 +49,11 @@ def renamed(numbers: Array, node: int) -> int:
 
 
 @kernel
-def renumber(splits: Array, subsets: Array, nodes: Array, numbers: Array, table: Array) -> int:
-    """`numbers` comes in marking the splits in use. A parent always precedes its children."""
+def renumber(splits: Array, subsets: Array, users: tuple[Array, ...], numbers: Array, table: Array) -> int:
+    """`numbers` first marks the splits in use. A parent always precedes its children."""
+    for nodes in users:
+        for node in nodes:
+            numbers[node >> 1] = 1
     for s in range(splits.size - 1, 0, -1):
         numbers[splits[s].parent >> 1] |= numbers[s]
     kept = 1
@@ -63,13 +65,14 @@ def renumber(splits: Array, subsets: Array, nodes: Array, numbers: Array, table:
                 subsets[kept, word] = subsets[s, word]
             numbers[s] = find_or_insert(splits, subsets, table, kept)
             kept += numbers[s] == kept
-    for term in range(nodes.size):
-        nodes[term] = renamed(numbers, nodes[term])
+    for nodes in users:
+        for k in range(nodes.size):
+            nodes[k] = renamed(numbers, nodes[k])
     return kept
 
 
 @kernel
-def merge_terms(starts: Array, nodes: Array, values: Array, latest: Array) -> int:
+def merge_terms(starts: Array, nodes: Array, values: Array, latest: Array) -> None:
     """Add up each draw's terms on the same node, in place. `latest` is −1 for each node."""
     kept = start = 0
     for draw in range(starts.size - 1):
@@ -82,4 +85,3 @@ def merge_terms(starts: Array, nodes: Array, values: Array, latest: Array) -> in
                 latest[node], nodes[kept], values[kept] = kept, node, values[term]
                 kept += 1
         start, starts[draw + 1] = stop, kept
-    return kept

@@ -8,10 +8,10 @@ digits, and has sets for "second digit ≤ d" and for "first digit < d": 33 sets
 from typing import NamedTuple
 
 import numpy as np
-from numpy import bool_, int32, uint8, uint64
+from numpy import bool_, int32, uint64
 
-from crc_fast._kernels.compiler import Array, Record, aligned_zeros, kernel, record, step
-from crc_fast._kernels.vectors import BLOCK, BLOCK_WORDS, LANES, popcount
+from crc_fast._kernels.compiler import Array, Record, kernel, record, step
+from crc_fast._kernels.bart.row_sets import BLOCK, LANES, count_blocks, empty_row_sets, get, put, unite
 
 GAP = 0
 RADIX = 16
@@ -26,16 +26,6 @@ class RowIndex(NamedTuple):
     splittable: Array  # the variables that are not constant
 
 
-def empty_row_sets(count: int, n_rows: int) -> Array:
-    return aligned_zeros((count, -(-n_rows // BLOCK) * BLOCK_WORDS), uint64)
-
-
-def as_row_set(chosen: Array) -> Array:
-    """Pack a boolean for each row."""
-    padded = np.pad(chosen, (0, -chosen.size % BLOCK)).reshape(-1, 8, LANES)
-    return np.packbits(padded, axis=1, bitorder="little").ravel().view(uint64)
-
-
 def build_index(codes: Array, n_codes: Array, unordered: Array) -> RowIndex:
     """Index a matrix of codes, variables × rows."""
     digits = np.where(n_codes > RADIX, RADIX + (n_codes - 1) // RADIX + 1, n_codes)
@@ -45,7 +35,7 @@ def build_index(codes: Array, n_codes: Array, unordered: Array) -> RowIndex:
     variables["n_codes"], variables["unordered"] = n_codes, unordered
     variables["has_gaps"] = codes.min(axis=1) == GAP
     row_sets = empty_row_sets(1 + sizes.sum(), codes.shape[1])
-    fill_index(codes, variables, row_sets.view(uint8))
+    fill_index(codes, variables, row_sets)
     splittable = np.flatnonzero(n_codes + variables["has_gaps"] > 1)
     return RowIndex(codes.shape[1], variables, row_sets, splittable)
 
@@ -53,9 +43,7 @@ def build_index(codes: Array, n_codes: Array, unordered: Array) -> RowIndex:
 @step
 def accumulate(row_sets: Array, start: int, stop: int) -> None:
     for k in range(start + 1, stop):
-        earlier, later = row_sets[k - 1], row_sets[k]
-        for byte in range(later.size):
-            later[byte] |= earlier[byte]
+        unite(row_sets, k, row_sets, k - 1)
 
 
 @kernel
@@ -64,7 +52,7 @@ def fill_index(codes: Array, variables: Array, row_sets: Array) -> None:
         first, n_codes = variables[j].first, variables[j].n_codes
         two_digits = n_codes > RADIX and not variables[j].unordered
         for row in range(codes.shape[1]):
-            byte, bit = row // BLOCK * LANES + row % LANES, 1 << row % BLOCK // LANES
+            byte, bit = row // BLOCK * LANES + row % LANES, 1 << row // LANES % 8
             code = codes[j, row]
             if two_digits and code != GAP:
                 row_sets[first + 1 + (code - 1) % RADIX, byte] |= bit
@@ -83,34 +71,18 @@ def in_subset(subset: Array, code: int) -> bool:
 
 
 @step
-def mark_left(index: RowIndex, split: Record, subset: Array, left: Array) -> None:
-    """Fill `left` with all the rows that a split's rule sends left."""
+def mark_left(index: RowIndex, split: Record, subset: Array, pool: Array, target: int) -> None:
+    """Fill a set in `pool` with all the rows that a split's rule sends left."""
     variable, sets = index.variables[split.variable], index.row_sets
-    if split.unordered:
-        for word in range(left.size):
-            left[word] = 0
-        for code in range(variable.n_codes + 1):
-            if in_subset(subset, code):
-                level = sets[variable.first + code]
-                for word in range(left.size):
-                    left[word] |= level[word]
-        return
     major, minor = (split.high - 1) // RADIX, (split.high - 1) % RADIX
     within = variable.first + 1 + minor if split.high != GAP else NOBODY
     up_to = variable.first + 1 + RADIX + major if variable.n_codes > RADIX else within
-    a, b = sets[within], sets[up_to]
-    before = sets[up_to - 1 if major > 0 else NOBODY]
-    gaps = sets[variable.first if split.low == GAP else NOBODY]
-    for word in range(left.size):
-        left[word] = a[word] & b[word] | before[word] | gaps[word]
-
-
-@step
-def restrict(rows: Array, first: Array, second: Array) -> tuple[int, int]:
-    """Keep the rows that are in either of two sets. Count them, and those in the first."""
-    count = in_first = 0
-    for word in range(rows.size):
-        in_first += popcount(rows[word] & first[word])
-        rows[word] &= first[word] | second[word]
-        count += popcount(rows[word])
-    return count, in_first
+    before = up_to - 1 if major > 0 else NOBODY
+    gaps = variable.first if split.low == GAP and not split.unordered else NOBODY
+    for block in range(count_blocks(pool)):
+        known = get(sets, before, block) | get(sets, up_to, block) & get(sets, within, block)
+        put(pool, target, block, known | get(sets, gaps, block))
+    if split.unordered:  # its range is empty, so the set is empty so far
+        for code in range(variable.n_codes + 1):
+            if in_subset(subset, code):
+                unite(pool, target, sets, variable.first + code)

@@ -9,10 +9,11 @@ from crc_fast._kernels.bart.index import RowIndex
 from crc_fast._kernels.bart.residuals import lane_limit
 from crc_fast._kernels.bart.state import Chain, Prior
 from crc_fast._kernels.compiler import Array, Record, step
-from crc_fast._kernels.normal import cdf, quantile
+from crc_fast._kernels.normal import LANES, cdf, quantile
+from crc_fast._kernels.vectors import cast, load, rounded, spread, store, total, where
 from crc_fast._kernels.random import (
     chi_square,
-    keyed_uniform,
+    keyed_uniforms,
     normal,
     normal_beyond,
     random_bits,
@@ -30,17 +31,19 @@ def draw_latents(stream: Record, latents: Array, residuals: Array) -> int:
 
     Albert and Chib (1993), by inversion. Return the total of the new residuals.
     """
-    key, worst, total = random_bits(stream), int32(0), 0
-    for i in range(latents.size):
-        case, fit = latents[i] > 0, int32(latents[i] - residuals[i])
-        margin = fit if case else int32(-fit)
-        noise = -quantile(keyed_uniform(key, i) * cdf(float32(margin) * float32(PROBIT_UNIT)))
-        beyond = max(int32(margin + int32(rint(noise * float32(1 / PROBIT_UNIT)))), int32(1))
-        drawn = beyond if case else int32(-beyond)
-        latents[i] = drawn if margin > -FAR else latents[i]
-        residuals[i] = latents[i] - fit
-        worst, total = min(worst, margin), total + residuals[i]
-    return total if worst > -FAR else total + draw_far_latents(stream, latents, residuals)
+    key, n_far, summed = random_bits(stream), spread(int32(0), LANES), 0
+    for i in range(0, latents.size, LANES):
+        latent = load(latents, i, LANES)
+        fit = latent - cast(load(residuals, i, LANES), int32)
+        margin = where(latent > 0, fit, 0 - fit)
+        p = keyed_uniforms(key, i) * cdf(cast(margin, float32) * PROBIT_UNIT)
+        size = max(margin - cast(rounded(quantile(p) * (1 / PROBIT_UNIT)), int32), 1)
+        drawn = where(latent > 0, size, 0 - size)
+        latent = where((margin > -FAR) & (latent != 0), drawn, latent)  # padding stays at 0
+        store(latents, i, latent)
+        store(residuals, i, latent - fit)
+        n_far, summed = n_far + cast(margin <= -FAR, int32), summed + total(latent - fit)
+    return summed + draw_far_latents(stream, latents, residuals) if total(n_far) else summed
 
 
 @step
@@ -81,11 +84,11 @@ def reach(peak: float, noise_variance: float) -> float:
 def draw_noise(chain: Chain, prior: Prior, n_rows: int) -> None:
     """Draw a regression's noise variance, and see whether the residuals' scale still serves."""
     status, residuals = chain.status[0], chain.residuals
-    total, squares, peak = 0, 0, 0
+    summed, squares, peak = 0, 0, 0
     for i in range(n_rows):
-        total, squares = total + residuals[i], squares + int64(residuals[i]) ** 2
+        summed, squares = summed + residuals[i], squares + int64(residuals[i]) ** 2
         peak = max(peak, abs(residuals[i]))
-    status.off_scale = total != status.total  # a residual has wrapped around
+    status.off_scale = summed != status.total  # a residual has wrapped around
     if status.off_scale:
         return
     status.noise_variance = draw_variance(

@@ -9,7 +9,7 @@ import numpy as np
 
 from crc_fast._kernels.bart.state import EVERYONE, Chain
 from crc_fast._kernels.compiler import Array, kernel, step
-from crc_fast._kernels.vectors import BLOCK, STRIP, add_where, sum_where
+from crc_fast._kernels.bart.row_sets import STRIP, add_where, count_blocks, sum_where
 
 NO_ROWS = -1
 
@@ -34,21 +34,21 @@ def pay(chain: Chain, start: int, stop: int) -> None:
     """Pay the debts of a range of blocks."""
     for k in range(chain.status[0].n_debts):
         debt = chain.debts[k]
-        add_where(chain.residuals, chain.row_sets[debt.rows], start, stop, debt.delta)
+        add_where(chain.residuals, chain.row_sets, debt.rows, start, stop, debt.delta)
 
 
 @step
 def settle(chain: Chain) -> None:
     """Bring the residuals up to date."""
     owe_shift(chain)
-    pay(chain, 0, chain.residuals.size // BLOCK)
+    pay(chain, 0, count_blocks(chain.row_sets))
     chain.status[0].n_debts = 0
 
 
 @step
 def total_leaves(chain: Chain, leaves: Array, candidate: int) -> int:
     """Set each leaf's total. Return that of the stored residuals in the `candidate` row set."""
-    status, n_blocks, last = chain.status[0], chain.residuals.size // BLOCK, leaves.size - 1
+    status, n_blocks, last = chain.status[0], count_blocks(chain.row_sets), leaves.size - 1
     for k in range(last):
         leaves[k].total = leaves[k].count * status.shift
     candidate_total = 0
@@ -56,10 +56,9 @@ def total_leaves(chain: Chain, leaves: Array, candidate: int) -> int:
         stop = min(start + STRIP, n_blocks)
         pay(chain, start, stop)
         for k in range(last):
-            rows = chain.row_sets[leaves[k].rows]
-            leaves[k].total += sum_where(chain.residuals, rows, start, stop)
+            leaves[k].total += sum_where(chain.residuals, chain.row_sets, leaves[k].rows, start, stop)
         if candidate != NO_ROWS:
-            candidate_total += sum_where(chain.residuals, chain.row_sets[candidate], start, stop)
+            candidate_total += sum_where(chain.residuals, chain.row_sets, candidate, start, stop)
     status.n_debts = 0
     rest = status.total
     for k in range(last):
@@ -80,4 +79,4 @@ def add_trees(trees: Array, n_leaves: Array, row_sets: Array, fit: Array) -> Non
     """Add every tree's leaf values to an array of whole blocks of rows."""
     for t in range(n_leaves.size):
         for k in range(n_leaves[t]):
-            add_where(fit, row_sets[trees[t, k].rows], 0, fit.size // BLOCK, trees[t, k].value)
+            add_where(fit, row_sets, trees[t, k].rows, 0, count_blocks(row_sets), trees[t, k].value)

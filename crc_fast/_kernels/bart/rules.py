@@ -4,6 +4,8 @@ A new rule is drawn from its prior, and a nudge is symmetric and keeps the prior
 neither appears in an acceptance ratio.
 """
 
+import math
+
 from numpy import uint64
 
 from crc_fast._kernels.bart.index import GAP, RowIndex
@@ -77,6 +79,8 @@ def discount_use(chain: Chain, variable: int) -> None:
     status = chain.status[0]
     chain.uses[variable] -= 1
     status.n_ballots -= 1
+    if math.isinf(status.concentration):  # the urn is never drawn from
+        return
     at = status.n_ballots
     while chain.ballots[at] != variable:
         at -= 1

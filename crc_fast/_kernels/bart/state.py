@@ -67,7 +67,7 @@ class Chain(NamedTuple):
     row_sets: Array  # a pool, from which each leaf has one
     free: Array  # a stack of the row sets that no leaf has
     residuals: Array  # by row: 16 bits, or 32 where the tails need them
-    latents: Array  # by row, for a probit: positive for a case, else negative
+    latents: Array  # by row, for a probit: positive for a case, else negative; padded with 0
     debts: Array  # DEBT
     uses: Array  # by variable, the splits now on it
     ballots: Array  # the variable of each of those splits, in no order
@@ -106,3 +106,11 @@ class Forest(NamedTuple):
     nodes: Array
     values: Array
     intercepts: Array
+
+
+class Plan(NamedTuple):
+    """When to evaluate each split of a forest, and where to hold the result meanwhile."""
+
+    ready: Array  # by draw, how many splits it needs evaluated
+    places: Array  # by split
+    n_places: int

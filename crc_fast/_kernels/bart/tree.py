@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from numpy import int64, rint
 
-from crc_fast._kernels.bart.index import RowIndex, mark_left, restrict
+from crc_fast._kernels.bart.index import RowIndex, mark_left
 from crc_fast._kernels.bart.residuals import NO_ROWS, lane_limit, owe, owe_shift, total_leaves
 from crc_fast._kernels.bart.rules import (
     NO_VARIABLE,
@@ -22,7 +22,7 @@ from crc_fast._kernels.bart.rules import (
 from crc_fast._kernels.bart.state import CHANGE, GROW, MAX_LEAVES, PRUNE, Chain, Prior
 from crc_fast._kernels.compiler import Array, Record, step
 from crc_fast._kernels.random import below, normal, uniform
-from crc_fast._kernels.vectors import BLOCK, add_where
+from crc_fast._kernels.bart.row_sets import add_where, count_blocks, restrict, take_away, unite
 
 P_GROW = 2.5 / 9  # and as much for a prune; a single leaf can only grow
 
@@ -120,11 +120,10 @@ def merge(chain: Chain, t: int, k: int) -> None:
     """Join leaves k and k + 1. The rows of the first take the value of the second."""
     status, tree = chain.status[0], chain.trees[t]
     left, right = tree[k], tree[k + 1]
-    split, rows, joined = chain.splits[left.node >> 1], chain.row_sets[left.rows], right.rows
-    add_where(chain.residuals, rows, 0, chain.residuals.size // BLOCK, left.value - right.value)
-    status.total += left.count * (left.value - right.value)
-    for word in range(rows.size):
-        chain.row_sets[joined][word] |= rows[word]
+    split, sets, delta = chain.splits[left.node >> 1], chain.row_sets, left.value - right.value
+    add_where(chain.residuals, sets, left.rows, 0, count_blocks(sets), delta)
+    status.total += left.count * delta
+    unite(sets, right.rows, sets, left.rows)
     chain.free[status.n_free] = left.rows
     status.n_free += 1
     discount_use(chain, split.variable)
@@ -146,9 +145,7 @@ def divide(chain: Chain, t: int, k: int, left_rows: int, part: Rows) -> None:
     left, right, split = tree[k], tree[k + 1], chain.splits[status.n_splits]
     left.node, left.rows, left.count, left.total = 2 * status.n_splits, left_rows, part.n, part.total
     right.node, right.count, right.total = left.node + 1, right.count - part.n, right.total - part.total
-    taken, rest = chain.row_sets[left.rows], chain.row_sets[right.rows]
-    for word in range(rest.size):
-        rest[word] ^= taken[word]
+    take_away(chain.row_sets, right.rows, left.rows)
     split.n_left, split.n_right = left.count, right.count
     status.n_splits += 1
     count_use(chain, split.variable)
@@ -167,8 +164,8 @@ def move_shape(chain: Chain, index: RowIndex, prior: Prior, scale: Scale, t: int
     candidate, n_left, n_from_first = NO_ROWS, 0, 0
     if move.kind != PRUNE and propose_rule(chain, index, leaves, move):
         sets, spare = chain.row_sets, chain.free[status.n_free - 1]
-        mark_left(index, chain.splits[status.n_splits], chain.subsets[status.n_splits], sets[spare])
-        n_left, n_from_first = restrict(sets[spare], sets[first.rows], sets[last.rows])
+        mark_left(index, chain.splits[status.n_splits], chain.subsets[status.n_splits], sets, spare)
+        n_left, n_from_first = restrict(sets, spare, first.rows, last.rows)
         if 0 < n_left < n_both:
             candidate = spare
     stored = total_leaves(chain, leaves, candidate)
