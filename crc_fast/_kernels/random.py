@@ -10,13 +10,13 @@ from crc_fast._kernels.normal import LANES, quantile
 from crc_fast._kernels.vectors import Vector, cast, lane_numbers, store, view
 
 BATCH = 256
-STREAM = record(counter=uint64, n_normals=np.int64, normals=(float32, BATCH))
+STREAM = record(counter=uint64, upcoming=uint64, n_normals=np.int64, normals=(float32, BATCH))
 
 
 def new_stream(seed: np.random.SeedSequence) -> Array:
     """An array of one stream."""
     stream = np.zeros(1, STREAM)
-    stream["counter"] = seed.generate_state(1, uint64)
+    stream["counter"], stream["upcoming"] = seed.generate_state(2, uint64)
     return stream
 
 
@@ -29,8 +29,10 @@ def scramble(bits: uint64) -> uint64:
 
 @step
 def random_bits(stream: Record) -> uint64:
+    """Each word is made one call ahead, so that a branch on it need not wait."""
     stream.counter += uint64(0x9E3779B97F4A7C15)
-    return scramble(stream.counter)
+    bits, stream.upcoming = stream.upcoming, scramble(stream.counter)
+    return bits
 
 
 @step

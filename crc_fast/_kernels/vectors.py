@@ -159,6 +159,12 @@ def lane_numbers(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def lane(_: Any, vector: Any, k: Any) -> Any:
+    """`vector[k]`."""
+    return vector.element(vector, k), lambda c, builder, s, args: builder.extract_element(*args)
+
+
+@intrinsic
 def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """As in NumPy. One of the alternatives may be a scalar."""
     kind = chosen if isinstance(chosen, VectorType) else other

@@ -102,13 +102,13 @@ class BaseBART(BaseEstimator):
 
         binning, codes = Binning.learn(table, rng)
         index, problems = binning.index(codes), []
+        watched = rng.choice(table.n_rows, min(table.n_rows, WATCHED), replace=False)
         for y, offset in targets:
             noise = None if y.dtype == bool else guess_noise(codes, y, rng)
             prior = make_prior(self.prior, n_trees, index.splittable.size, noise)
-            problems.append(Problem(index, y, offset, prior, n_trees))
-        watched = codes[:, rng.choice(table.n_rows, min(table.n_rows, WATCHED), replace=False)]
+            problems.append(Problem(index, y, offset, prior, n_trees, watched))
         del codes
-        posterior = sample(problems, schedule, watched, seed, threads, self.progress)
+        posterior = sample(problems, schedule, seed, threads, self.progress)
 
         self.binning_, self.forests_ = binning, posterior.forests
         self.diagnostics_ = posterior.diagnostics

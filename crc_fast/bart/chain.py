@@ -16,6 +16,7 @@ from crc_fast._kernels.bart.sweep import run_sweeps
 from crc_fast._kernels.compiler import Array, aligned_zeros
 from crc_fast._kernels.normal import LANES
 from crc_fast._kernels.random import new_stream
+from crc_fast.bart.forest import probit
 
 SLICE = 1.5e9  # rows × trees × sweeps between returns to Python: a fraction of a second
 TREE_COST = 1500  # the rows that take as long as a tree's own bookkeeping
@@ -29,6 +30,7 @@ class Problem(NamedTuple):
     offset: float  # what the trees add to
     prior: state.Prior
     n_trees: int
+    watched: Array  # the rows whose fit the diagnostics follow
 
 
 def new_chain(problem: Problem, seed: np.random.SeedSequence) -> state.Chain:
@@ -94,11 +96,13 @@ class Runner:
             first=start + n_burn + thin,
             thin=thin,
             starts=np.zeros(n_draws + 1, np.int64),
-            nodes=np.zeros(n_terms, np.int32),
+            nodes=np.zeros(n_terms, np.uint32),
             values=np.zeros(n_terms, np.float32),
             intercepts=np.zeros(n_draws),
             noise_variances=np.zeros(n_draws),
             uses=np.zeros_like(self.chain.uses),
+            watched=problem.watched,
+            trace=np.zeros((n_draws, problem.watched.size), np.float32),
         )
         self.status["proposed"] = self.status["accepted"] = 0
         end = start + n_burn + n_draws * thin
@@ -112,9 +116,6 @@ class Runner:
             done = int(self.status["sweeps"]) - start
             start += done
             yield done
-        self.compact()
-        journal = self.journal
-        merge_terms(journal.starts, journal.nodes, journal.values, np.full(2 * self.status["n_splits"], -1))
 
     def make_room(self) -> None:
         """See that the next sweep can grow every tree."""
@@ -158,10 +159,17 @@ class Runner:
         self.status["off_scale"] = False
         self.chain = chain._replace(residuals=residuals)
 
+    def trace(self) -> Array:
+        """The watched rows' predictions in the latest run: rows × draws."""
+        y, fits = self.problem.y, self.journal.trace.T.copy()
+        return probit(fits) if y.dtype == bool else fits + y[self.problem.watched, None]
+
     def draws(self) -> state.Forest:
-        """The latest run's draws, as views."""
-        chain, journal = self.chain, self.journal
-        n_splits, n_terms = self.status["n_splits"], journal.starts[-1]
+        """Compact the latest run's draws, and give views of them."""
+        self.compact()
+        chain, journal, n_splits = self.chain, self.journal, self.status["n_splits"]
+        merge_terms(journal.starts, journal.nodes, journal.values, np.full(2 * n_splits, -1, np.int32))
+        n_terms = journal.starts[-1]
         return state.Forest(
             splits=chain.splits[:n_splits],
             subsets=chain.subsets[:n_splits],

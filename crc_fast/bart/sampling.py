@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from crc_fast._core.tasks import progress_bar, run_in_slices
+from crc_fast._core.tasks import progress_bar, run_in_slices, thread_map
 from crc_fast._kernels.compiler import Array
 from crc_fast.bart.chain import Problem, Runner
 from crc_fast.bart.diagnostics import Diagnostics
-from crc_fast.bart.forest import TreeSum, pool, probit
+from crc_fast.bart.forest import TreeSum, pool
 
 FIRST_ROUND = 1000  # sweeps of burn-in, and as many again over which draws are kept
 MAX_SWEEPS = 16_000  # a chain
@@ -51,12 +51,11 @@ class Posterior(NamedTuple):
 def sample(
     problems: Sequence[Problem],
     schedule: Schedule,
-    watched: Array,
     seed: np.random.SeedSequence,
     threads: int,
     progress: bool,
 ) -> Posterior:
-    """Sample the problems side by side, judging them by the patients whose codes are `watched`."""
+    """Sample the problems side by side."""
     groups = [[Runner(p, s) for s in seed.spawn(schedule.n_chains)] for p in problems]
     runners, done = [runner for group in groups for runner in group], 0
     for n_burn, thin in schedule.rounds():
@@ -65,11 +64,7 @@ def sample(
         with progress_bar((sweeps - done) * len(jobs), "BART", "sweep", progress) as advance:
             run_in_slices(jobs, threads, advance)
         done = sweeps
-        forests = [TreeSum(pool([runner.draws() for runner in group])) for group in groups]
-        trace = np.concatenate([forest.latent(watched) for forest in forests])
-        if problems[0].y.dtype == bool:
-            probit(trace)
-        trace = trace.reshape(-1, schedule.n_chains, schedule.n_draws)
+        trace = np.concatenate([np.stack([r.trace() for r in group], axis=1) for group in groups])
         diagnostics = Diagnostics(trace, acceptance_rates(runners), n_burn, thin)
         if schedule.n_burn is not None or diagnostics.settled:
             break
@@ -82,7 +77,7 @@ def sample(
             stacklevel=4,
         )
     return Posterior(
-        forests=forests,
+        forests=[TreeSum(pool([*thread_map(Runner.draws, group, threads)])) for group in groups],
         uses=np.sum([runner.journal.uses for runner in runners], axis=0),
         noise_variances=np.concatenate([runner.journal.noise_variances for runner in groups[0]]),
         diagnostics=diagnostics,

@@ -2,19 +2,24 @@
 
 from crc_fast._kernels.compiler import Array, kernel
 
+CHUNK = 512
+
 
 @kernel
 def bin_values(values: Array, cuts: Array, gap_code: int, codes: Array) -> None:
     """Code each value as 1 + the number of cuts below it, and each NaN as `gap_code`."""
-    for i in range(values.size):
-        value, below, size = values[i], 0, cuts.size
-        while size > 1:  # the steps depend on the number of cuts alone, so none is mispredicted
-            half = size >> 1
-            below += half * (cuts[below + half - 1] < value)
+    for start in range(0, values.size, CHUNK):  # searches in step do not wait on one another
+        chunk, below, size = values[start : start + CHUNK], codes[start : start + CHUNK], cuts.size
+        for i in range(chunk.size):
+            below[i] = 0
+        while size:  # the answer lies from `below` to `below + size`
+            half = (size + 1) >> 1
+            pivots = cuts[half - 1 :]
+            for i in range(chunk.size):
+                below[i] += half * (pivots[below[i]] < chunk[i])
             size -= half
-        if size:
-            below += cuts[below] < value
-        codes[i] = below + 1 if value == value else gap_code
+        for i in range(chunk.size):
+            below[i] = below[i] + 1 if chunk[i] == chunk[i] else gap_code
 
 
 @kernel

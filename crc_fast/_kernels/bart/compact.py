@@ -1,4 +1,4 @@
-"""Makes draws small: drops the splits that nothing uses, and holds equal ones once."""
+"""Makes draws small: drops the splits that nothing uses, and shares those that recur."""
 
 import numpy as np
 from numpy import int32, int64, uint64
@@ -7,15 +7,19 @@ from crc_fast._kernels.bart.state import ROOT
 from crc_fast._kernels.compiler import Array, kernel, step
 from crc_fast._kernels.random import scramble
 
+# How many splits are remembered while looking for equal ones. The common ones are all found, and
+# looking further would cost a cache miss each, here and in every prediction.
+MEMORY = 1 << 13
+
 
 def compact_splits(splits: Array, subsets: Array, users: tuple[Array, ...]) -> int:
-    """Move the distinct splits that lead to some nodes to the front, and count them.
+    """Move the splits that lead to some nodes to the front, and count them.
 
     `users` are arrays of those nodes. They too are rewritten in place.
     """
     numbers = np.zeros(len(splits), int32)
-    table = np.zeros(1 << len(splits).bit_length(), int32)
-    return renumber(splits, subsets, users, numbers, table)
+    memory = np.zeros(MEMORY, int32)
+    return renumber(splits, subsets, users, numbers, memory)
 
 
 @step
@@ -24,23 +28,19 @@ def rule_key(splits: Array, s: int) -> int64:
 
 
 @step
-def find_or_insert(splits: Array, subsets: Array, table: Array, s: int) -> int:
-    """The first split that equals split s, by open addressing."""
-    digest = scramble(scramble(uint64(rule_key(splits, s))) + uint64(splits[s].parent))
+def recall(splits: Array, subsets: Array, memory: Array, s: int) -> int:
+    """An earlier split that equals split s, if one is remembered; else s, which then is."""
+    digest = scramble(uint64(rule_key(splits, s)) + (uint64(splits[s].parent) << uint64(40)))
     for word in range(subsets.shape[1]):
         digest = scramble(digest ^ subsets[s, word])
-    slot = int64(digest >> uint64(1)) & table.size - 1
-    while table[slot]:
-        other = table[slot]
-        same = splits[other].parent == splits[s].parent
-        same &= rule_key(splits, other) == rule_key(splits, s)
-        for word in range(subsets.shape[1]):
-            same &= subsets[other, word] == subsets[s, word]
-        if same:
-            return other
-        slot = slot + 1 & table.size - 1
-    table[slot] = s
-    return s
+    slot = digest % uint64(MEMORY)
+    other = memory[slot]
+    same = splits[other].parent == splits[s].parent
+    same &= rule_key(splits, other) == rule_key(splits, s)
+    for word in range(subsets.shape[1]):
+        same &= subsets[other, word] == subsets[s, word]
+    memory[slot] = other if same else s
+    return memory[slot]
 
 
 @step
@@ -49,7 +49,7 @@ def renamed(numbers: Array, node: int) -> int:
 
 
 @kernel
-def renumber(splits: Array, subsets: Array, users: tuple[Array, ...], numbers: Array, table: Array) -> int:
+def renumber(splits: Array, subsets: Array, users: tuple[Array, ...], numbers: Array, memory: Array) -> int:
     """`numbers` first marks the splits in use. A parent always precedes its children."""
     for nodes in users:
         for node in nodes:
@@ -63,7 +63,7 @@ def renumber(splits: Array, subsets: Array, users: tuple[Array, ...], numbers: A
             splits[kept].parent = renamed(numbers, splits[s].parent)
             for word in range(subsets.shape[1]):
                 subsets[kept, word] = subsets[s, word]
-            numbers[s] = find_or_insert(splits, subsets, table, kept)
+            numbers[s] = recall(splits, subsets, memory, kept)
             kept += numbers[s] == kept
     for nodes in users:
         for k in range(nodes.size):

@@ -8,7 +8,7 @@ digits, and has sets for "second digit ≤ d" and for "first digit < d": 33 sets
 from typing import NamedTuple
 
 import numpy as np
-from numpy import bool_, int32, uint64
+from numpy import bool_, int32, uint32, uint64
 
 from crc_fast._kernels.compiler import Array, Record, kernel, record, step
 from crc_fast._kernels.bart.row_sets import BLOCK, LANES, count_blocks, empty_row_sets, get, put, unite
@@ -16,7 +16,7 @@ from crc_fast._kernels.bart.row_sets import BLOCK, LANES, count_blocks, empty_ro
 GAP = 0
 RADIX = 16
 NOBODY = 0  # the index's empty row set
-VARIABLE = record(first=int32, n_codes=int32, has_gaps=bool_, unordered=bool_)
+VARIABLE = record(first=uint32, n_codes=int32, has_gaps=bool_, unordered=bool_)
 
 
 class RowIndex(NamedTuple):
@@ -74,7 +74,7 @@ def in_subset(subset: Array, code: int) -> bool:
 def mark_left(index: RowIndex, split: Record, subset: Array, pool: Array, target: int) -> None:
     """Fill a set in `pool` with all the rows that a split's rule sends left."""
     variable, sets = index.variables[split.variable], index.row_sets
-    major, minor = (split.high - 1) // RADIX, (split.high - 1) % RADIX
+    major, minor = split.high - 1 >> 4, split.high - 1 & 15
     within = variable.first + 1 + minor if split.high != GAP else NOBODY
     up_to = variable.first + 1 + RADIX + major if variable.n_codes > RADIX else within
     before = up_to - 1 if major > 0 else NOBODY

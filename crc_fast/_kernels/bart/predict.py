@@ -1,20 +1,21 @@
 """Scores rows against every draw.
 
-For a block of rows, each distinct split is evaluated once, just before the first draw that needs
+For a block of rows, each split is evaluated once, just before the first draw that needs
 it. Its place is reused after the last, so the results that are in use stay in the cache.
 """
 
 import numpy as np
-from numpy import float32, int32
+from numpy import float32, int32, uint16, uint32, uint64
 
 from crc_fast._kernels.bart.index import in_subset
 from crc_fast._kernels.bart.state import ROOT, Forest, Plan
 from crc_fast._kernels.compiler import Array, kernel, step
-from crc_fast._kernels.vectors import cast, load, spread, store, where
+from crc_fast._kernels.vectors import cast, load, spread, store, view, where
 
 UNKNOWN = 0xFFFF  # the code of a value to average over
 WIDTH = 64  # rows in a block
-PART = 16  # of which so many are routed at once
+HALF = WIDTH // 2
+WHOLE = 1 << 15  # the share of a row that is all in one node
 NONE = -1
 
 
@@ -23,7 +24,8 @@ def make_plan(forest: Forest) -> Plan:
     ready, expiring = np.ones(n_draws, int32), np.full(n_draws, NONE, int32)
     places, last_use, links, free = np.zeros((4, n_splits), int32)
     n_places = assign_places(forest, ready, places, last_use, expiring, links, free)
-    return Plan(ready, places.copy(), n_places)
+    terms = (2 * places.view(uint32)[forest.nodes >> 1] + (forest.nodes & 1)) * WIDTH
+    return Plan(ready, places.copy(), terms, n_places)
 
 
 @kernel
@@ -59,48 +61,50 @@ def assign_places(
 
 @step
 def locate(plan: Plan, node: int) -> int:
-    return (2 * plan.places[np.uint32(node >> 1)] + (node & 1)) * WIDTH
+    return (2 * plan.places[uint32(node >> 1)] + (node & 1)) * WIDTH
 
 
 @step
 def route(forest: Forest, plan: Plan, s: int, codes: Array, start: int, reach: Array) -> None:
     """Give a split's children their shares of a block's rows.
 
-    A share is 0 or 1, but that an unknown value takes both branches, as the training rows did.
+    A row goes one way, unless its value is unknown: then it divides as the training rows did.
     """
     split = forest.splits[s]
     parent, left, right = locate(plan, split.parent), locate(plan, 2 * s), locate(plan, 2 * s + 1)
-    share = float32(split.n_left) / float32(split.n_left + split.n_right)
+    share = (split.n_left << 16) // (split.n_left + split.n_right)
+    code = load(codes, split.variable * codes.shape[1] + start, WIDTH)
+    arriving = load(reach, parent, WIDTH)
     if split.unordered:
         for i in range(WIDTH):
-            code = codes[split.variable, start + i]
-            reach[left + i] = code != UNKNOWN and in_subset(forest.subsets[s], code)
-    for i in range(0, WIDTH, PART):
-        code = cast(load(codes, split.variable * codes.shape[1] + start + i, PART), int32)
-        arriving = load(reach, parent + i, PART)
-        if split.unordered:
-            going = arriving * load(reach, left + i, PART)
-        else:
-            going = where((code >= split.low) & (code <= split.high), arriving, 0)
-        going = where(code == UNKNOWN, arriving * share, going)
-        store(reach, left + i, going)
-        store(reach, right + i, arriving - going)
+            level = codes[split.variable, start + i]
+            reach[left + i] = level != UNKNOWN and in_subset(forest.subsets[s], level)
+        going = arriving * load(reach, left, WIDTH)
+    else:
+        going = where(code - split.low <= split.high - split.low, arriving, 0)
+    part = cast(cast(arriving, uint32) * uint16(share) >> 16, uint16)
+    going = where(code == UNKNOWN, part, going)
+    store(reach, left, going)
+    store(reach, right, arriving - going)
 
 
 @kernel
-def predict_latent(forest: Forest, plan: Plan, codes: Array, reach: Array, out: Array) -> None:
+def predict_latent(forest: Forest, plan: Plan, codes: Array, reach: Array, sums: Array, out: Array) -> None:
     """Fill `out`, rows × draws, with the sums of trees. `codes` has whole blocks of rows.
 
-    `reach` is scratch: a block for both children of each place.
+    `reach` is scratch: a block for both children of each place. So is `sums`, of one block.
     """
-    store(reach, ROOT * WIDTH, spread(float32(1), WIDTH))
+    store(reach, ROOT * WIDTH, spread(WHOLE, WIDTH))
     for start in range(0, out.shape[0], WIDTH):
         for draw in range(out.shape[1]):
             for s in range(plan.ready[draw - 1] if draw else 1, plan.ready[draw]):
                 route(forest, plan, s, codes, start, reach)
-            sums = spread(float32(forest.intercepts[draw]), WIDTH)
-            for term in range(np.uint64(forest.starts[draw]), np.uint64(forest.starts[draw + 1])):
-                sums += forest.values[term] * load(reach, locate(plan, forest.nodes[term]), WIDTH)
-            store(reach, 0, sums)  # there is no node 0
+            even = odd = spread(float32(0), HALF)  # rows; they are cheapest to part this way
+            for term in range(uint64(forest.starts[draw]), uint64(forest.starts[draw + 1])):
+                pairs = view(load(reach, plan.terms[term], WIDTH), uint32)
+                even += forest.values[term] * cast(pairs & 0xFFFF, float32)
+                odd += forest.values[term] * cast(pairs >> 16, float32)
+            store(sums, 0, even * (1 / WHOLE) + forest.intercepts[draw])
+            store(sums, HALF, odd * (1 / WHOLE) + forest.intercepts[draw])
             for i in range(min(WIDTH, out.shape[0] - start)):
-                out[start + i, draw] = reach[i]
+                out[start + i, draw] = sums[(i >> 1) + (i & 1) * HALF]

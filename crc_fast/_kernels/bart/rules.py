@@ -25,8 +25,8 @@ def draw_variable(chain: Chain, index: RowIndex, replaced: int) -> int:
     either copy another split's variable or choose uniformly.
     """
     status, stream = chain.status[0], chain.stream[0]
-    others = status.n_ballots - (replaced != NO_VARIABLE)
-    if uniform(stream) * (status.concentration + others) >= others:
+    alpha, others = status.concentration, status.n_ballots - (replaced != NO_VARIABLE)
+    if math.isinf(alpha) or uniform(stream) * (alpha + others) >= others:
         return index.splittable[below(stream, index.splittable.size)]
     while True:
         variable = chain.ballots[below(stream, status.n_ballots)]

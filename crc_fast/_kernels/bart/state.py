@@ -7,7 +7,7 @@ Leaf values and residuals are whole multiples of a small unit, which makes their
 
 from typing import NamedTuple
 
-from numpy import bool_, float64, int16, int32, int64
+from numpy import bool_, float64, int16, int32, int64, uint32
 
 from crc_fast._kernels.compiler import Array, record
 
@@ -18,7 +18,7 @@ GROW, PRUNE, CHANGE = range(3)
 
 SPLIT = record(
     parent=int32,  # the node that is split
-    variable=int32,
+    variable=uint32,
     low=int16,  # codes from `low` to `high` go left…
     high=int16,
     unordered=bool_,  # …or those in the split's subset
@@ -27,9 +27,9 @@ SPLIT = record(
 )
 
 LEAF = record(
-    node=int32,
+    node=uint32,
     depth=int32,
-    rows=int32,  # which of the chain's row sets
+    rows=uint32,  # which of the chain's row sets
     count=int32,
     value=int64,
     total=int64,  # of its rows' residuals without this tree; holds during the tree's update
@@ -95,10 +95,12 @@ class Journal(NamedTuple):
     intercepts: Array  # by draw
     noise_variances: Array  # by draw
     uses: Array  # by variable, its splits in all draws
+    watched: Array  # some rows…
+    trace: Array  # …and by draw, their fit; for a regression, less their outcome
 
 
 class Forest(NamedTuple):
-    """The draws of all chains, with each distinct split held once. It is all that predicts."""
+    """The draws of all chains, with the splits that they use. It is all that predicts."""
 
     splits: Array
     subsets: Array
@@ -113,4 +115,5 @@ class Plan(NamedTuple):
 
     ready: Array  # by draw, how many splits it needs evaluated
     places: Array  # by split
+    terms: Array  # by term, where its node lies
     n_places: int

@@ -52,6 +52,9 @@ def keep_draw(chain: Chain, journal: Journal, draw: int) -> None:
     journal.noise_variances[draw] = status.noise_variance
     for j in range(chain.uses.size):
         journal.uses[j] += chain.uses[j]
+    for k, row in enumerate(journal.watched):
+        latent = chain.latents[row] if chain.latents.size else 0
+        journal.trace[draw, k] = (latent - chain.residuals[row]) * status.unit
 
 
 @step

@@ -7,7 +7,7 @@ that would leave a leaf with no rows is rejected.
 import math
 from typing import NamedTuple
 
-from numpy import int64, rint
+from numpy import float32, int64, rint
 
 from crc_fast._kernels.bart.index import RowIndex, mark_left
 from crc_fast._kernels.bart.residuals import NO_ROWS, lane_limit, owe, owe_shift, total_leaves
@@ -21,10 +21,12 @@ from crc_fast._kernels.bart.rules import (
 )
 from crc_fast._kernels.bart.state import CHANGE, GROW, MAX_LEAVES, PRUNE, Chain, Prior
 from crc_fast._kernels.compiler import Array, Record, step
+from crc_fast._kernels.normal import log
+from crc_fast._kernels.vectors import lane, spread
 from crc_fast._kernels.random import below, normal, uniform
 from crc_fast._kernels.bart.row_sets import add_where, count_blocks, restrict, take_away, unite
 
-P_GROW = 2.5 / 9  # and as much for a prune; a single leaf can only grow
+GROW_LOTS, ALL_LOTS = 5, 18  # a prune has as many, and a change the rest; one leaf can only grow
 
 
 class Move(NamedTuple):
@@ -56,18 +58,17 @@ def is_twig(leaves: Array, k: int) -> bool:
 
 @step
 def choose_move(stream: Record, leaves: Array) -> Move:
-    n_twigs = 0
+    lot, n_twigs = below(stream, ALL_LOTS) * (leaves.size > 1), 0
     for k in range(leaves.size - 1):
         n_twigs += is_twig(leaves, k)
-    u = uniform(stream)
-    if u < P_GROW or leaves.size == 1:
+    if lot < GROW_LOTS:
         k = below(stream, leaves.size)
         return Move(GROW, k, k, n_twigs)
-    k, to_pass = -1, below(stream, n_twigs)
-    while to_pass >= 0:
-        k += 1
-        to_pass -= is_twig(leaves, k)
-    return Move(PRUNE if u < 2 * P_GROW else CHANGE, k, k + 1, n_twigs)
+    k, to_pass = 0, below(stream, n_twigs)
+    for leaf in range(leaves.size - 1):
+        to_pass -= is_twig(leaves, leaf)
+        k += to_pass >= 0
+    return Move(PRUNE if lot < 2 * GROW_LOTS else CHANGE, k, k + 1, n_twigs)
 
 
 @step
@@ -92,35 +93,71 @@ def propose_rule(chain: Chain, index: RowIndex, leaves: Array, move: Move) -> bo
 
 
 @step
-def split_evidence(left: Rows, both: Rows, scale: Scale) -> float:
-    """Log Bayes factor for two leaves against one, with their values integrated out."""
-    a, b = left.n + scale.prior_rows, both.n - left.n + scale.prior_rows
-    c = both.n + scale.prior_rows
-    fit = float(left.total) ** 2 / a + float(both.total - left.total) ** 2 / b
-    fit -= float(both.total) ** 2 / c
-    return 0.5 * (fit / scale.noise**2 + math.log(scale.prior_rows * c / (a * b)))
+def propose_split(chain: Chain, index: RowIndex, leaves: Array, move: Move) -> tuple[int, int, int]:
+    """Return the new left leaf's row set and count, and how many of its rows the first leaf has."""
+    if propose_rule(chain, index, leaves, move):
+        status, first, last = chain.status[0], leaves[move.first], leaves[move.last]
+        draft, spare = status.n_splits, int64(chain.free[status.n_free - 1])
+        mark_left(index, chain.splits[draft], chain.subsets[draft], chain.row_sets, spare)
+        n_left, n_from_first = restrict(chain.row_sets, spare, first.rows, last.rows)
+        if 0 < n_left < first.count + (move.kind == CHANGE) * last.count:
+            return spare, n_left, n_from_first
+    return NO_ROWS, 0, 0
 
 
 @step
-def growth_odds(chain: Chain, prior: Prior, leaves: Array, move: Move) -> float:
+def split_fit(left: Rows, both: Rows, scale: Scale) -> float:
+    """How much better two leaves fit than one, with their values integrated out.
+
+    The Bayes factor for the split is the square root of exp(`split_fit`) / `split_penalty`.
+    """
+    fit = float(left.total) ** 2 * (1 / (left.n + scale.prior_rows))
+    fit += float(both.total - left.total) ** 2 * (1 / (both.n - left.n + scale.prior_rows))
+    return (fit - float(both.total) ** 2 * (1 / (both.n + scale.prior_rows))) * scale.noise**-2
+
+
+@step
+def split_penalty(n_left: int, n_both: int, scale: Scale) -> float:
+    """The price of a second leaf, which depends on the counts alone."""
+    left, right = n_left + scale.prior_rows, n_both - n_left + scale.prior_rows
+    return left * right / (scale.prior_rows * (n_both + scale.prior_rows))
+
+
+@step
+def growth_odds(prior: Prior, leaves: Array, move: Move) -> float:
     """Prior odds times proposal odds, for the larger tree of a grow or a prune."""
     leaf = leaves[move.first]
     if move.kind == GROW:
         sibling = move.first + 1 - 2 * (leaf.node & 1)
-        was_twig = leaves.size > 1 and leaves[sibling].node == leaf.node ^ 1
+        was_twig = leaves[max(sibling, 0)].node == leaf.node ^ 1
         depth, small_leaves, large_twigs = leaf.depth, leaves.size, move.n_twigs + 1 - was_twig
     else:
         depth, small_leaves, large_twigs = leaf.depth - 1, leaves.size - 1, move.n_twigs
-    prune_to_grow = P_GROW if small_leaves == 1 else 1.0
+    prune_to_grow = GROW_LOTS / ALL_LOTS if small_leaves == 1 else 1.0
     return prior.split_odds[depth] * prune_to_grow * small_leaves / large_twigs
 
 
 @step
-def merge(chain: Chain, t: int, k: int) -> None:
-    """Join leaves k and k + 1. The rows of the first take the value of the second."""
-    status, tree = chain.status[0], chain.trees[t]
-    left, right = tree[k], tree[k + 1]
-    split, sets, delta = chain.splits[left.node >> 1], chain.row_sets, left.value - right.value
+def hurdle(
+    chain: Chain, prior: Prior, scale: Scale, leaves: Array, move: Move, n_left: int, n_both: int
+) -> float:
+    """The gain in `split_fit` above which a move is accepted.
+
+    It holds all of the Metropolis–Hastings test that needs no residuals, so the processor can work
+    it out while the rows are totalled.
+    """
+    odds = 1.0 if move.kind == CHANGE else growth_odds(prior, leaves, move)
+    chance = uniform(chain.stream[0]) * (1 / odds if move.kind == GROW else odds)
+    old = split_penalty(leaves[move.first].count, n_both, scale)
+    ratio = chance**2 * split_penalty(n_left, n_both, scale) / old
+    return lane(log(spread(float32(ratio), 1)), 0)  # a library call would stall the pipeline
+
+
+@step
+def merge(chain: Chain, left: Record, right: Record) -> None:
+    """Move a twig's left leaf into its right one, whose value the rows take."""
+    status, sets, delta = chain.status[0], chain.row_sets, left.value - right.value
+    split = chain.splits[left.node >> 1]
     add_where(chain.residuals, sets, left.rows, 0, count_blocks(sets), delta)
     status.total += left.count * delta
     unite(sets, right.rows, sets, left.rows)
@@ -129,26 +166,41 @@ def merge(chain: Chain, t: int, k: int) -> None:
     discount_use(chain, split.variable)
     right.node, right.depth = split.parent, right.depth - 1
     right.count, right.total = left.count + right.count, left.total + right.total
-    chain.n_leaves[t] -= 1
-    for later in range(k, chain.n_leaves[t]):
-        tree[later] = tree[later + 1]
 
 
 @step
-def divide(chain: Chain, t: int, k: int, left_rows: int, part: Rows) -> None:
-    """Split leaf k by the drafted rule. Both children keep its value."""
-    status, tree = chain.status[0], chain.trees[t]
-    tree[k].depth += 1
-    for later in range(chain.n_leaves[t], k, -1):
-        tree[later] = tree[later - 1]
-    chain.n_leaves[t] += 1
-    left, right, split = tree[k], tree[k + 1], chain.splits[status.n_splits]
-    left.node, left.rows, left.count, left.total = 2 * status.n_splits, left_rows, part.n, part.total
-    right.node, right.count, right.total = left.node + 1, right.count - part.n, right.total - part.total
-    take_away(chain.row_sets, right.rows, left.rows)
+def divide(chain: Chain, left: Record, right: Record, rows: int, part: Rows) -> None:
+    """Move some of the right leaf's rows to a new sibling, by the drafted split."""
+    status = chain.status[0]
+    split = chain.splits[status.n_splits]
+    left.node, right.node = 2 * status.n_splits, 2 * status.n_splits + 1
+    left.depth = right.depth = right.depth + 1
+    left.rows, left.count, left.total, left.value = rows, part.n, part.total, right.value
+    right.count, right.total = right.count - part.n, right.total - part.total
+    take_away(chain.row_sets, right.rows, rows)
     split.n_left, split.n_right = left.count, right.count
     status.n_splits += 1
     count_use(chain, split.variable)
+
+
+@step
+def carry_out(chain: Chain, t: int, move: Move, rows: int, part: Rows) -> None:
+    """A change is a prune and a grow in the same place."""
+    tree, k = chain.trees[t], move.first
+    chain.status[0].accepted[move.kind] += 1
+    chain.status[0].n_free -= move.kind != PRUNE  # the draft keeps its row set
+    if move.kind == GROW:
+        for later in range(chain.n_leaves[t], k, -1):
+            tree[later] = tree[later - 1]
+        chain.n_leaves[t] += 1
+    else:
+        merge(chain, tree[k], tree[k + 1])
+    if move.kind == PRUNE:
+        chain.n_leaves[t] -= 1
+        for later in range(k, chain.n_leaves[t]):
+            tree[later] = tree[later + 1]
+    else:
+        divide(chain, tree[k], tree[k + 1], rows, part)
 
 
 @step
@@ -162,35 +214,20 @@ def move_shape(chain: Chain, index: RowIndex, prior: Prior, scale: Scale, t: int
     status.proposed[move.kind] += 1
 
     candidate, n_left, n_from_first = NO_ROWS, 0, 0
-    if move.kind != PRUNE and propose_rule(chain, index, leaves, move):
-        sets, spare = chain.row_sets, chain.free[status.n_free - 1]
-        mark_left(index, chain.splits[status.n_splits], chain.subsets[status.n_splits], sets, spare)
-        n_left, n_from_first = restrict(sets, spare, first.rows, last.rows)
-        if 0 < n_left < n_both:
-            candidate = spare
+    if move.kind != PRUNE:
+        candidate, n_left, n_from_first = propose_split(chain, index, leaves, move)
+    needed = math.inf
+    if move.kind == PRUNE or candidate != NO_ROWS:
+        needed = hurdle(chain, prior, scale, leaves, move, n_left, n_both)
     stored = total_leaves(chain, leaves, candidate)
-    if move.kind != PRUNE and candidate == NO_ROWS:
-        return
 
     both = Rows(n_both, first.total + has_twig * last.total)
     own_values = n_from_first * first.value + (n_left - n_from_first) * last.value
     left = Rows(n_left, stored + n_left * status.shift + own_values)
-    evidence, odds = 0.0, 1.0
-    if move.kind != PRUNE:
-        evidence += split_evidence(left, both, scale)
-    if move.kind != GROW:
-        evidence -= split_evidence(Rows(int64(first.count), first.total), both, scale)
-    if move.kind != CHANGE:
-        odds = growth_odds(chain, prior, leaves, move)
-    if math.log(uniform(stream) * (1 / odds if move.kind == GROW else odds)) >= evidence:
-        return
-
-    status.accepted[move.kind] += 1
-    status.n_free -= candidate != NO_ROWS
-    if move.kind != GROW:
-        merge(chain, t, move.first)
-    if move.kind != PRUNE:
-        divide(chain, t, move.first, candidate, left)
+    # Where there is no new split, or no old one, its fit is 0, as all rows are on one side.
+    old = Rows(int64(first.count), first.total)
+    if split_fit(left, both, scale) - split_fit(old, both, scale) > needed:
+        carry_out(chain, t, move, candidate, left)
 
 
 @step
