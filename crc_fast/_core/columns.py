@@ -35,13 +35,13 @@ def as_numbers(name: Hashable, column: Any) -> Array:
     if column.dtype.kind not in "biuf":
         holds_numbers(name, column)
         given = pd.Series(np.asarray(column, dtype=object), dtype=object)
-        column = pd.to_numeric(given, errors="coerce").array
+        column = pd.to_numeric(given, errors="coerce")
         if wrong := [v for v in given[column.isna() & given.notna()].unique() if label_key(v)]:
             raise ValueError(
                 f"Column {name!r} must hold numbers, but has {listed(wrong)}. "
                 "Replace each with a number, or with NaN if it is missing."
             )
-    if isinstance(column, np.ndarray | pd.arrays.NumpyExtensionArray):
+    if isinstance(column, np.ndarray):
         values = np.array(column, dtype=np.float64)
     else:
         values = column.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)

@@ -6,10 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from crc_fast._core.checks import listed, nearest_hint
 from crc_fast._kernels.compiler import Array
+
+
+def values_of(column: pd.Series) -> Any:
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,7 @@ class Table:
     @classmethod
     def of(cls, X: Any) -> Self:
         """Open a frame, a matrix, or a dict of columns or of one patient's values."""
-        if isinstance(X, Mapping):
+        if isinstance(X, Mapping) and not issparse(X):
             X = pd.DataFrame(dict(X) if any(np.ndim(v) for v in X.values()) else [X])
         elif hasattr(X, "to_pandas"):
             X = X.to_pandas()
@@ -34,7 +39,7 @@ class Table:
         if X.columns.has_duplicates:
             repeated = listed(X.columns[X.columns.duplicated()].unique())
             raise ValueError(f"X has more than one column named {repeated}. Rename or drop them.")
-        return cls({name: column.array for name, column in X.items()}, len(X), named=True)
+        return cls({name: values_of(column) for name, column in X.items()}, len(X), named=True)
 
     def take(self, rows: Array) -> Self:
         columns = {name: column[rows] for name, column in self.columns.items()}

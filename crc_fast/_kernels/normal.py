@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy import float32, int32
@@ -14,7 +15,7 @@ LANES = 32
 MAX_ROOT = 4.75  # of −log 4p(1 − p): the quantile holds for p down to 2^−34
 
 
-def polynomial(function: Callable[[Array], Array], degree: int) -> tuple[float32, ...]:
+def polynomial(function: Callable[[Array], Any], degree: int) -> tuple[float32, ...]:
     """Coefficients, highest first, of a near-best approximation on [−1, 1]."""
     series = np.polynomial.chebyshev.chebinterpolate(function, degree)
     return tuple(np.polynomial.chebyshev.cheb2poly(series)[::-1].astype(float32))

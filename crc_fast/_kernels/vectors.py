@@ -127,7 +127,7 @@ def load(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     kind = VectorType(array.dtype, lanes.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(address(context, builder, array, *args[:2], kind.lanes), align=1)
+        return builder.load(address(context, builder, array, args[0], args[1], kind.lanes), align=1)
 
     return kind(array, types.int64, lanes), emit
 
@@ -138,7 +138,9 @@ def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         value = convert(context, builder, args[2], vector, VectorType(array.dtype, vector.lanes))
-        builder.store(value, address(context, builder, array, *args[:2], vector.lanes), align=1)
+        builder.store(
+            value, address(context, builder, array, args[0], args[1], vector.lanes), align=1
+        )
 
     return types.void(array, types.int64, vector), emit
 
@@ -178,8 +180,9 @@ def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
 
 def convert(context: Any, builder: Any, vector: Any, given: Any, wanted: VectorType) -> Any:
     old, new, target = given.element, wanted.element, context.get_value_type(wanted)
-    signed, (old_bits, new_bits) = getattr(old, "signed", False), (
-        getattr(kind, "bitwidth", 1) for kind in (old, new)
+    signed, (old_bits, new_bits) = (
+        getattr(old, "signed", False),
+        (getattr(kind, "bitwidth", 1) for kind in (old, new)),
     )
     match isinstance(old, types.Float), isinstance(new, types.Float):
         case True, False:

@@ -18,7 +18,7 @@ from crc_fast._core.tasks import n_threads, progress_bar, thread_map
 from crc_fast._kernels.compiler import Array
 from crc_fast.bart.binning import Binning
 from crc_fast.bart.chain import Problem
-from crc_fast.bart.priors import DEFAULT_TREES, guess_noise, make_prior
+from crc_fast.bart.priors import RECIPES, bushy, guess_noise, make_prior
 from crc_fast.bart.sampling import Posterior, Schedule, sample
 
 Names: TypeAlias = str | Iterable[Hashable]
@@ -85,7 +85,9 @@ class BaseBART(BaseEstimator):
         checks.check_present("y", outcome)
         counts = None if sample_weight is None else checks.as_counts(sample_weight, table.n_rows)
         if (n_patients := table.n_rows if counts is None else counts.sum()) > MAX_PATIENTS:
-            raise ValueError(f"There are {n_patients:,.0f} patients; the limit is {MAX_PATIENTS:,}.")
+            raise ValueError(
+                f"There are {n_patients:,.0f} patients; the limit is {MAX_PATIENTS:,}."
+            )
         if counts is None:
             return table, outcome
         rows = np.repeat(np.arange(table.n_rows), counts.astype(np.int64))
@@ -93,9 +95,10 @@ class BaseBART(BaseEstimator):
 
     def _sample(self, table: Table, targets: Sequence[tuple[Array, float]]) -> Posterior:
         """Fit a sum of trees to each (outcome, offset), and set the shared attributes."""
-        checks.check_choice("prior", self.prior, DEFAULT_TREES)
-        n_trees = DEFAULT_TREES[self.prior] if self.n_trees is None else self.n_trees
-        n_trees = checks.check_count("n_trees", n_trees)
+        checks.check_choice("prior", self.prior, RECIPES)
+        recipe = RECIPES[self.prior]
+        if self.n_trees is not None:
+            recipe = recipe._replace(n_trees=checks.check_count("n_trees", self.n_trees))
         schedule, threads = self._schedule(), n_threads(self.n_jobs)
         seed = seed_sequence(self.random_state)
         rng = np.random.default_rng(seed.spawn(1)[0])
@@ -105,8 +108,9 @@ class BaseBART(BaseEstimator):
         watched = rng.choice(table.n_rows, min(table.n_rows, WATCHED), replace=False)
         for y, offset in targets:
             noise = None if y.dtype == bool else guess_noise(codes, y, rng)
-            prior = make_prior(self.prior, n_trees, index.splittable.size, noise)
-            problems.append(Problem(index, y, offset, prior, n_trees, watched))
+            prior = make_prior(recipe, index.splittable.size, noise)
+            warm_up = bushy(prior) if recipe.adapts else None
+            problems.append(Problem(index, y, offset, prior, recipe.n_trees, watched, warm_up))
         del codes
         posterior = sample(problems, schedule, seed, threads, self.progress)
 
@@ -115,7 +119,7 @@ class BaseBART(BaseEstimator):
         shares = posterior.uses / max(posterior.uses.sum(), 1)
         self.inclusion_ = pd.Series(shares, binning.names, name="inclusion")
         self.n_features_in_, self._named = len(binning.names), table.named
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in binning.names):
             self.feature_names_in_ = np.array(binning.names, dtype=object)
         return posterior

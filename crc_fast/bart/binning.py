@@ -10,10 +10,10 @@ import numpy as np
 from crc_fast._core.checks import listed, nearest_hint
 from crc_fast._core.columns import Levels, as_numbers, holds_numbers
 from crc_fast._core.table import Table
+from crc_fast._kernels.bart.bins import bin_values, choose_cuts
 from crc_fast._kernels.bart.index import GAP, RowIndex, build_index
 from crc_fast._kernels.bart.predict import UNKNOWN
 from crc_fast._kernels.compiler import Array
-from crc_fast._kernels.bart.bins import bin_values, choose_cuts
 
 MAX_CUTS = 255
 MAX_LEVELS = 1000
@@ -80,7 +80,9 @@ class Binning:
                 predictor.encode(column, out)
             predictors.append(predictor)
         gaps = (codes.min(axis=1) == GAP).tolist()
-        return cls(tuple(replace(p, has_gaps=g) for p, g in zip(predictors, gaps, strict=True))), codes
+        return cls(
+            tuple(replace(p, has_gaps=g) for p, g in zip(predictors, gaps, strict=True))
+        ), codes
 
     @property
     def names(self) -> list[Hashable]:

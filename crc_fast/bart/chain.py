@@ -9,9 +9,9 @@ import numpy as np
 from crc_fast._kernels.bart import state
 from crc_fast._kernels.bart.compact import compact_splits, merge_terms
 from crc_fast._kernels.bart.index import RowIndex
-from crc_fast._kernels.bart.row_sets import as_row_set, empty_row_sets
 from crc_fast._kernels.bart.parameters import PROBIT_UNIT, coarsest_unit, reach
 from crc_fast._kernels.bart.residuals import add_trees
+from crc_fast._kernels.bart.row_sets import as_row_set, empty_row_sets
 from crc_fast._kernels.bart.sweep import run_sweeps
 from crc_fast._kernels.compiler import Array, aligned_zeros
 from crc_fast._kernels.normal import LANES
@@ -31,6 +31,7 @@ class Problem(NamedTuple):
     prior: state.Prior
     n_trees: int
     watched: Array  # the rows whose fit the diagnostics follow
+    warm_up: state.Prior | None = None  # for the first quarter of each burn-in
 
 
 def new_chain(problem: Problem, seed: np.random.SeedSequence) -> state.Chain:
@@ -107,12 +108,13 @@ class Runner:
         self.status["proposed"] = self.status["accepted"] = 0
         end = start + n_burn + n_draws * thin
         stride = math.ceil(SLICE / (problem.n_trees + 10) / (problem.rows.n_rows + TREE_COST))
+        warm = start if problem.warm_up is None else start + n_burn // 4
         while start < end:
             self.make_room()
             if self.status["off_scale"]:
                 self.rescale()
-            until = min(start + stride, end)
-            run_sweeps(self.chain, problem.rows, problem.prior, self.journal, until)
+            prior, stop = (problem.warm_up, warm) if start < warm else (problem.prior, end)
+            run_sweeps(self.chain, problem.rows, prior, self.journal, min(start + stride, stop))
             done = int(self.status["sweeps"]) - start
             start += done
             yield done
@@ -168,7 +170,9 @@ class Runner:
         """Compact the latest run's draws, and give views of them."""
         self.compact()
         chain, journal, n_splits = self.chain, self.journal, self.status["n_splits"]
-        merge_terms(journal.starts, journal.nodes, journal.values, np.full(2 * n_splits, -1, np.int32))
+        merge_terms(
+            journal.starts, journal.nodes, journal.values, np.full(2 * n_splits, -1, np.int32)
+        )
         n_terms = journal.starts[-1]
         return state.Forest(
             splits=chain.splits[:n_splits],

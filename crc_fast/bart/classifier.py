@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtri
 from sklearn.base import ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core.checks import check_choice, listed
@@ -26,7 +25,7 @@ class BARTClassifier(ClassifierMixin, BaseBART):
     Parameters
     ----------
     n_trees : int, optional
-        200 for the adaptive prior and 50 for the classic one, unless given.
+        100 for the adaptive prior and 50 for the classic one, unless given.
     n_burn : int, optional
         Sweeps to discard. Unless it is given, the chains run on until they settle.
     n_draws : int, optional
@@ -57,7 +56,8 @@ class BARTClassifier(ClassifierMixin, BaseBART):
         classes = np.array(np.unique(y).tolist()) if y.dtype == object else np.unique(y)
         if classes.dtype.kind == "f" and np.isinf(classes).any():
             raise ValueError("y holds infinity (inf), which is not a class.")
-        check_classification_targets(classes[:20] if classes.size > MAX_CLASSES else classes.repeat(3))
+        if classes.dtype.kind == "f" and (classes % 1).any():
+            raise ValueError(f"y is continuous ({listed(classes, 3)}). Use BARTRegressor for it.")
         if not 2 <= classes.size <= MAX_CLASSES:
             found = "only one class" if classes.size == 1 else f"{classes.size:,} classes"
             raise ValueError(f"y has {found} ({listed(classes)}); it needs 2 to {MAX_CLASSES}.")

@@ -1,6 +1,7 @@
 """The two priors. docs/bart.md defines them."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -8,31 +9,52 @@ from scipy import special
 from crc_fast._kernels.bart.state import MAX_LEAVES, Prior
 from crc_fast._kernels.compiler import Array
 
-DEFAULT_TREES = {"adaptive": 200, "classic": 50}
-NOISE_DEGREES, NOISE_QUANTILE = 3.0, 0.9
-LEAF_DEGREES = 3.0
-ADAPT = 0.5
+DEGREES, NOISE_QUANTILE = 3.0, 0.9
+DEPTHS = np.arange(MAX_LEAVES + 1)
 
 
-def split_odds(base: float = 0.95, power: float = 2.0) -> Array:
-    """By depth. A node at depth d splits with probability base × (1 + d)^−power."""
-    splits = base / (1.0 + np.arange(MAX_LEAVES + 1)) ** power
+class Recipe(NamedTuple):
+    n_trees: int
+    splits: Array  # by depth, the probability that a node splits
+    k: float  # prior standard deviations of the sum of trees in half the outcome's range
+    adapts: bool  # learn the size of the leaves, the predictors' shares and the noise's scale
+
+
+RECIPES = {
+    "adaptive": Recipe(100, 0.95 / (1 + DEPTHS) ** 3, k=4, adapts=True),
+    "classic": Recipe(50, 0.95 / (1 + DEPTHS) ** 2, k=2, adapts=False),
+}
+
+
+def split_odds(splits: Array) -> Array:
     return splits[:-1] * (1 - splits[1:]) ** 2 / (1 - splits[:-1])
 
 
-def make_prior(name: str, n_trees: int, n_variables: int, noise_guess: float | None) -> Prior:
-    """A probit's prior, or, given a guess of the noise variance, that of an outcome within ±0.5."""
-    if noise_guess is None:
-        spread, noise, noise_degrees = 3 / 2, 1.0, math.inf
-    else:
-        spread, noise_degrees = 0.5 / 2, NOISE_DEGREES
-        noise = noise_guess * special.chdtri(NOISE_DEGREES, NOISE_QUANTILE) / NOISE_DEGREES
-    if name == "classic":
-        leaf_degrees, concentration = math.inf, math.inf
-    else:
-        spread, leaf_degrees, concentration = spread * ADAPT, LEAF_DEGREES, float(n_variables)
-    variance = spread**2 / n_trees
-    return Prior(split_odds(), variance, leaf_degrees, float(noise), noise_degrees, concentration)
+def make_prior(recipe: Recipe, n_variables: int, noise_guess: float | None) -> Prior:
+    """A probit's prior, or, given a guess of the noise variance, that of an outcome of range 1."""
+    half_range, noise, noise_degrees = 3.0, 1.0, math.inf
+    if noise_guess is not None:
+        half_range, noise, noise_degrees = 0.5, noise_guess, DEGREES
+        if not recipe.adapts:
+            noise *= special.chdtri(DEGREES, NOISE_QUANTILE) / DEGREES
+    return Prior(
+        split_odds=split_odds(recipe.splits),
+        leaf_variance=(half_range / recipe.k) ** 2 / recipe.n_trees,
+        leaf_degrees=DEGREES if recipe.adapts else math.inf,
+        noise_variance=float(noise),
+        noise_degrees=noise_degrees,
+        concentration=float(n_variables) if recipe.adapts and n_variables > 1 else math.inf,
+        noise_adapts=recipe.adapts,
+    )
+
+
+def bushy(prior: Prior) -> Prior:
+    """A prior to begin a burn-in with, which favours deep trees and keeps every predictor in play.
+
+    Under shallow trees and sparse splits, a chain would seldom come upon an interaction whose
+    parts do nothing alone. Once found, it stays.
+    """
+    return prior._replace(split_odds=20 / (1.0 + DEPTHS[:-1]) ** 2, concentration=math.inf)
 
 
 def guess_noise(codes: Array, y: Array, rng: np.random.Generator) -> float:

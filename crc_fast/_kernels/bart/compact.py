@@ -49,7 +49,9 @@ def renamed(numbers: Array, node: int) -> int:
 
 
 @kernel
-def renumber(splits: Array, subsets: Array, users: tuple[Array, ...], numbers: Array, memory: Array) -> int:
+def renumber(
+    splits: Array, subsets: Array, users: tuple[Array, ...], numbers: Array, memory: Array
+) -> int:
     """`numbers` first marks the splits in use. A parent always precedes its children."""
     for nodes in users:
         for node in nodes:

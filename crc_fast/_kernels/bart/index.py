@@ -10,8 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy import bool_, int32, uint32, uint64
 
+from crc_fast._kernels.bart.row_sets import (
+    BLOCK,
+    LANES,
+    count_blocks,
+    empty_row_sets,
+    get,
+    put,
+    unite,
+)
 from crc_fast._kernels.compiler import Array, Record, kernel, record, step
-from crc_fast._kernels.bart.row_sets import BLOCK, LANES, count_blocks, empty_row_sets, get, put, unite
 
 GAP = 0
 RADIX = 16

@@ -10,7 +10,6 @@ from crc_fast._kernels.bart.residuals import lane_limit
 from crc_fast._kernels.bart.state import Chain, Prior
 from crc_fast._kernels.compiler import Array, Record, step
 from crc_fast._kernels.normal import LANES, cdf, quantile
-from crc_fast._kernels.vectors import cast, load, rounded, spread, store, total, where
 from crc_fast._kernels.random import (
     chi_square,
     keyed_uniforms,
@@ -19,8 +18,10 @@ from crc_fast._kernels.random import (
     random_bits,
     uniform,
 )
+from crc_fast._kernels.vectors import cast, load, rounded, spread, store, total, where
 
 PROBIT_UNIT = 2.0**-11  # 16 bits then span ±16 standard deviations
+LEAST_NOISE = 1e-6  # of the outcome's range, which is about what single precision can predict
 FAR = int(3 / PROBIT_UNIT)  # a fit this far on the wrong side is left to the exact tail sampler
 TOO_FAR = int(12 / PROBIT_UNIT)  # and from here a new residual might not fit in its lane
 
@@ -86,14 +87,16 @@ def draw_noise(chain: Chain, prior: Prior, n_rows: int) -> None:
     status, residuals = chain.status[0], chain.residuals
     summed, squares, peak = 0, 0, 0
     for i in range(n_rows):
-        summed, squares = summed + residuals[i], squares + int64(residuals[i]) ** 2
+        summed, squares = summed + residuals[i], squares + int(residuals[i]) * residuals[i]
         peak = max(peak, abs(residuals[i]))
     status.off_scale = summed != status.total  # a residual has wrapped around
     if status.off_scale:
         return
-    status.noise_variance = draw_variance(
-        chain.stream[0], prior.noise_variance, prior.noise_degrees, squares * status.unit**2, n_rows
-    )
+    stream, scale, degrees = chain.stream[0], prior.noise_variance, prior.noise_degrees
+    if prior.noise_adapts:  # a half-t is a mixture over that scale (Huang and Wand 2013)
+        scale = chi_square(stream, degrees + 1) / (degrees / status.noise_variance + 1 / scale)
+    variance = draw_variance(stream, scale, degrees, squares * status.unit**2, n_rows)
+    status.noise_variance = max(variance, LEAST_NOISE**2)
     too_coarse = status.unit > coarsest_unit(status.noise_variance, n_rows)
     too_fine = status.unit * lane_limit(chain) < reach(peak * status.unit, status.noise_variance)
     status.off_scale = too_coarse or too_fine

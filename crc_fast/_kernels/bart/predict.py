@@ -89,7 +89,9 @@ def route(forest: Forest, plan: Plan, s: int, codes: Array, start: int, reach: A
 
 
 @kernel
-def predict_latent(forest: Forest, plan: Plan, codes: Array, reach: Array, sums: Array, out: Array) -> None:
+def predict_latent(
+    forest: Forest, plan: Plan, codes: Array, reach: Array, sums: Array, out: Array
+) -> None:
     """Fill `out`, rows × draws, with the sums of trees. `codes` has whole blocks of rows.
 
     `reach` is scratch: a block for both children of each place. So is `sums`, of one block.

@@ -7,9 +7,9 @@ change is owed to all rows as a `shift`, and its total is what the other leaves 
 
 import numpy as np
 
+from crc_fast._kernels.bart.row_sets import STRIP, add_where, count_blocks, sum_where
 from crc_fast._kernels.bart.state import EVERYONE, Chain
 from crc_fast._kernels.compiler import Array, kernel, step
-from crc_fast._kernels.bart.row_sets import STRIP, add_where, count_blocks, sum_where
 
 NO_ROWS = -1
 
@@ -56,7 +56,9 @@ def total_leaves(chain: Chain, leaves: Array, candidate: int) -> int:
         stop = min(start + STRIP, n_blocks)
         pay(chain, start, stop)
         for k in range(last):
-            leaves[k].total += sum_where(chain.residuals, chain.row_sets, leaves[k].rows, start, stop)
+            leaves[k].total += sum_where(
+                chain.residuals, chain.row_sets, leaves[k].rows, start, stop
+            )
         if candidate != NO_ROWS:
             candidate_total += sum_where(chain.residuals, chain.row_sets, candidate, start, stop)
     status.n_debts = 0

@@ -75,7 +75,10 @@ def restrict(pool: Array, target: int, first: int, second: int) -> tuple[int, in
         part = get(pool, target, block) & get(pool, first, block)
         rows = part | get(pool, target, block) & get(pool, second, block)
         put(pool, target, block, rows)
-        count, in_first = count + popcount(view(rows, uint64)), in_first + popcount(view(part, uint64))
+        count, in_first = (
+            count + popcount(view(rows, uint64)),
+            in_first + popcount(view(part, uint64)),
+        )
     return total(count), total(in_first)
 
 

@@ -82,6 +82,7 @@ class Prior(NamedTuple):
     noise_variance: float
     noise_degrees: float
     concentration: float  # where it starts; infinite for uniform choice among the variables
+    noise_adapts: bool = False  # σ is then half-t, and can be as small as the data say
 
 
 class Journal(NamedTuple):

@@ -11,6 +11,7 @@ from numpy import float32, int64, rint
 
 from crc_fast._kernels.bart.index import RowIndex, mark_left
 from crc_fast._kernels.bart.residuals import NO_ROWS, lane_limit, owe, owe_shift, total_leaves
+from crc_fast._kernels.bart.row_sets import add_where, count_blocks, restrict, take_away, unite
 from crc_fast._kernels.bart.rules import (
     NO_VARIABLE,
     count_use,
@@ -22,9 +23,8 @@ from crc_fast._kernels.bart.rules import (
 from crc_fast._kernels.bart.state import CHANGE, GROW, MAX_LEAVES, PRUNE, Chain, Prior
 from crc_fast._kernels.compiler import Array, Record, step
 from crc_fast._kernels.normal import log
-from crc_fast._kernels.vectors import lane, spread
 from crc_fast._kernels.random import below, normal, uniform
-from crc_fast._kernels.bart.row_sets import add_where, count_blocks, restrict, take_away, unite
+from crc_fast._kernels.vectors import lane, spread
 
 GROW_LOTS, ALL_LOTS = 5, 18  # a prune has as many, and a change the rest; one leaf can only grow
 
@@ -97,7 +97,7 @@ def propose_split(chain: Chain, index: RowIndex, leaves: Array, move: Move) -> t
     """Return the new left leaf's row set and count, and how many of its rows the first leaf has."""
     if propose_rule(chain, index, leaves, move):
         status, first, last = chain.status[0], leaves[move.first], leaves[move.last]
-        draft, spare = status.n_splits, int64(chain.free[status.n_free - 1])
+        draft, spare = status.n_splits, chain.free[status.n_free - 1]
         mark_left(index, chain.splits[draft], chain.subsets[draft], chain.row_sets, spare)
         n_left, n_from_first = restrict(chain.row_sets, spare, first.rows, last.rows)
         if 0 < n_left < first.count + (move.kind == CHANGE) * last.count:
@@ -225,7 +225,7 @@ def move_shape(chain: Chain, index: RowIndex, prior: Prior, scale: Scale, t: int
     own_values = n_from_first * first.value + (n_left - n_from_first) * last.value
     left = Rows(n_left, stored + n_left * status.shift + own_values)
     # Where there is no new split, or no old one, its fit is 0, as all rows are on one side.
-    old = Rows(int64(first.count), first.total)
+    old = Rows(first.count, first.total)
     if split_fit(left, both, scale) - split_fit(old, both, scale) > needed:
         carry_out(chain, t, move, candidate, left)
 
