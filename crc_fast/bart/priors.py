@@ -10,6 +10,7 @@ from crc_fast._kernels.bart.state import MAX_LEAVES, Prior
 from crc_fast._kernels.compiler import Array
 
 DEGREES, NOISE_QUANTILE = 3.0, 0.9
+BUSHY_ODDS = (20.0, 5.0, 0.3)  # by depth
 DEPTHS = np.arange(MAX_LEAVES + 1)
 
 
@@ -54,7 +55,8 @@ def bushy(prior: Prior) -> Prior:
     Under shallow trees and sparse splits, a chain would seldom come upon an interaction whose
     parts do nothing alone. Once found, it stays.
     """
-    return prior._replace(split_odds=20 / (1.0 + DEPTHS[:-1]) ** 2, concentration=math.inf)
+    odds = np.append(BUSHY_ODDS, prior.split_odds[len(BUSHY_ODDS) :])
+    return prior._replace(split_odds=odds, concentration=math.inf)
 
 
 def guess_noise(codes: Array, y: Array, rng: np.random.Generator) -> float:
