@@ -4,13 +4,30 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crc_fast import datasets
+    from crc_fast import datasets, metrics
+    from crc_fast._core.outcomes import outcome
     from crc_fast.bart import BARTClassifier, BARTRegressor
+    from crc_fast.metrics import Estimate, auc, brier, c_index, compare
 
 __version__ = "0.1.0"
-__all__ = ["BARTClassifier", "BARTRegressor", "datasets"]
+__all__ = [
+    "BARTClassifier",
+    "BARTRegressor",
+    "Estimate",
+    "auc",
+    "brier",
+    "c_index",
+    "compare",
+    "datasets",
+    "metrics",
+    "outcome",
+]
 
-_HOMES = {"BARTClassifier": "bart", "BARTRegressor": "bart"}
+_HOMES = {
+    "outcome": "_core.outcomes",
+    **dict.fromkeys(["BARTClassifier", "BARTRegressor"], "bart"),
+    **dict.fromkeys(["Estimate", "auc", "brier", "c_index", "compare"], "metrics"),
+}
 
 
 def __getattr__(name: str) -> Any:

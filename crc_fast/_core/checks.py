@@ -49,7 +49,8 @@ def check_lengths(**lengths: int) -> None:
 
 
 def check_present(name: str, values: Array) -> None:
-    if (gaps := np.flatnonzero(pd.isna(values))).size:
+    if pd.isna(values).any():
+        gaps = np.flatnonzero(pd.isna(values))
         raise ValueError(
             f"{name} is missing (NaN) in {gaps.size:,} of {len(values):,} rows, first at position "
             f"{gaps[0]}. Leave those patients out, or fill the values in."

@@ -24,13 +24,13 @@ def holds_numbers(name: Hashable, column: Any) -> bool:
     kind = pd.api.types.infer_dtype(np.asarray(column), skipna=True)
     if kind not in NUMERIC | TEXT:
         raise TypeError(
-            f"Column {name!r} holds {kind} values, but a predictor must be numbers, booleans or "
+            f"Column {name!r} holds {kind} values, but must be numbers, booleans or "
             "text. Turn a date or a duration into a number, such as an age in years."
         )
     return kind in NUMERIC
 
 
-def as_numbers(name: Hashable, column: Any) -> Array:
+def as_numbers(name: Hashable, column: Any, allow_infinite: bool = False) -> Array:
     """A contiguous float64 copy, with NaN for a gap."""
     if column.dtype.kind not in "biuf":
         holds_numbers(name, column)
@@ -45,7 +45,7 @@ def as_numbers(name: Hashable, column: Any) -> Array:
         values = np.array(column, dtype=np.float64)
     else:
         values = column.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
-    if np.isinf(values).any():
+    if not allow_infinite and np.isinf(values).any():
         raise ValueError(
             f"Column {name!r} is infinite (inf) at position {np.isinf(values).argmax()}. "
             "Replace it with a number, or with NaN if it is missing."

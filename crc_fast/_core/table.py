@@ -58,3 +58,15 @@ class Table:
                 "features as input."
             )
         return replace(self, columns=dict(zip(names, self.columns.values(), strict=True)))
+
+
+def as_column(name: str, values: Any) -> Any:
+    """Open a vector with at least one row, as a NumPy or a pandas array."""
+    if isinstance(values, pd.Series):
+        values = values_of(values)
+    elif not isinstance(values, pd.api.extensions.ExtensionArray):
+        values = np.asarray(values)
+        values = values[:, 0] if values.shape[1:] == (1,) else values
+    if values.ndim != 1 or len(values) == 0:
+        raise ValueError(f"{name} must hold one value a patient, but its shape is {values.shape}.")
+    return values

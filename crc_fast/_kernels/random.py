@@ -48,9 +48,9 @@ def below(stream: Record, limit: int) -> np.int64:
 
 
 @step
-def keyed_bits(key: uint64, start: int) -> Vector:
-    """A key's random 32-bit words, from number `start` on."""
-    bits = (cast(lane_numbers(LANES), uint32) + start + key) * 0x9E3779B1
+def keyed_bits(key: uint64, numbers: Vector) -> Vector:
+    """Some of a key's 2^32 random words."""
+    bits = (cast(numbers, uint32) + key) * 0x9E3779B1
     bits = (bits ^ bits >> 16 ^ key >> uint64(32)) * 0x21F0AAAD
     bits = (bits ^ bits >> 15) * 0x735A2D97
     return bits ^ bits >> 15
@@ -59,7 +59,7 @@ def keyed_bits(key: uint64, start: int) -> Vector:
 @step
 def keyed_uniforms(key: uint64, start: int) -> Vector:
     """A key's uniforms, from 2^−32 to just under 1."""
-    whole = cast(view(keyed_bits(key, start) >> 1, int32), float32)
+    whole = cast(view(keyed_bits(key, lane_numbers(LANES) + start) >> 1, int32), float32)
     return (whole + 0.5) * (2.0**-31 * (1 - 2.0**-24))
 
 

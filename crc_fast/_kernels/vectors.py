@@ -235,10 +235,15 @@ def pair_products(_: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
-    """The sum of a vector of integers, which must fit in one lane."""
+    """The sum of the lanes, which must fit in one. Their number is a power of two."""
+    add = instruction("add", "add", "fadd")
+    kind = vector.element if isinstance(vector.element, types.Float) else types.int64
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        result = call_llvm(builder, "vector.reduce.add", args[0], args[0].type.element)
-        return context.cast(builder, result, vector.element, types.int64)
+        sums, size = args[0], vector.lanes
+        while size := size // 2:
+            halves = (pick(builder, sums, range(start, start + size)) for start in (0, size))
+            sums = add(builder, vector.element, *halves)
+        return context.cast(builder, builder.extract_element(sums, INDEX(0)), vector.element, kind)
 
-    return types.int64(vector), emit
+    return kind(vector), emit
