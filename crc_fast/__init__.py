@@ -7,10 +7,12 @@ if TYPE_CHECKING:
     from crc_fast import datasets, metrics
     from crc_fast._core.outcomes import outcome
     from crc_fast.bart import BARTClassifier, BARTRegressor
+    from crc_fast.eaccd import EACCD
     from crc_fast.metrics import Estimate, auc, brier, c_index, compare
 
 __version__ = "0.1.0"
 __all__ = [
+    "EACCD",
     "BARTClassifier",
     "BARTRegressor",
     "Estimate",
@@ -24,6 +26,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "EACCD": "eaccd",
     "outcome": "_core.outcomes",
     **dict.fromkeys(["BARTClassifier", "BARTRegressor"], "bart"),
     **dict.fromkeys(["Estimate", "auc", "brier", "c_index", "compare"], "metrics"),

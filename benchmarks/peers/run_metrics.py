@@ -9,6 +9,8 @@ import numpy as np
 job, replicates, package = sys.argv[1], int(sys.argv[2]), sys.argv[3]
 peer = importlib.import_module("sksurv.metrics" if package == "sksurv" else package)
 time, event, score = np.fromfile("time"), np.fromfile("event") == 1, np.fromfile("score")
+if package == "sksurv":  # which fails when the last patient is censored, however late
+    time, event = time.clip(max=61), event & (time < 61)
 y = np.rec.fromarrays([event, time])
 rng, rounds = np.random.default_rng(0), max(1, 100_000 // time.size, replicates)
 

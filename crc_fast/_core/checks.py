@@ -49,7 +49,7 @@ def check_lengths(**lengths: int) -> None:
 
 
 def check_present(name: str, values: Array) -> None:
-    if pd.isna(values).any():
+    if np.isnan(values.min()) if values.dtype == float else pd.isna(values).any():
         gaps = np.flatnonzero(pd.isna(values))
         raise ValueError(
             f"{name} is missing (NaN) in {gaps.size:,} of {len(values):,} rows, first at position "

@@ -21,6 +21,8 @@ def holds_numbers(name: Hashable, column: Any) -> bool:
         return False
     if column.dtype.kind in "biuf":
         return True
+    if isinstance(column[0], str):  # spares a pass over the rest
+        return False
     kind = pd.api.types.infer_dtype(np.asarray(column), skipna=True)
     if kind not in NUMERIC | TEXT:
         raise TypeError(
@@ -81,17 +83,21 @@ class Levels:
     ordered: bool
 
     @classmethod
-    def of(cls, name: Hashable, column: Any, most: int) -> Self:
-        """An ordered categorical keeps all its levels; any other, those that occur, by name."""
-        positions, labels = factorize(name, column)
+    def learn(cls, name: Hashable, column: Any, most: int) -> tuple[Self, Array]:
+        """An ordered categorical keeps all its levels; any other, those that occur, by name.
+
+        Also return the column's codes.
+        """
+        positions, labels = factorized = factorize(name, column)
         ordered = getattr(column.dtype, "ordered", False)
-        if not ordered:
+        categorical = isinstance(column.dtype, pd.CategoricalDtype)
+        if categorical and not ordered:
             counts = np.bincount(positions.astype(np.intp) + 1, minlength=len(labels) + 1)[1:]
-            labels = sorted((labels[k] for k in np.flatnonzero(counts)), key=str)
-        if not isinstance(column.dtype, pd.CategoricalDtype):
+            labels = [labels[k] for k in np.flatnonzero(counts)]
+        if not categorical:
             refuse_numbers_as_text(name, labels)
         spellings: dict[str, str] = {}
-        for label in labels:
+        for label in labels if ordered else sorted(labels, key=str):
             spellings.setdefault(label_key(label), str(label).strip())
         spellings.pop("", None)
         if len(spellings) > most:
@@ -101,14 +107,18 @@ class Levels:
             )
         keys = spellings if ordered else sorted(spellings)
         whole = {label_key(label) for label in labels if isinstance(label, numbers.Number)}
-        return cls(tuple(key if key in whole else spellings[key] for key in keys), ordered)
+        levels = cls(tuple(key if key in whole else spellings[key] for key in keys), ordered)
+        return levels, levels.lookup(factorized[1], 0)[positions]
+
+    def lookup(self, labels: list[Any], unseen: int) -> Array:
+        """The code of each label, and last that of a gap."""
+        known = {"": 0} | {label_key(label): k for k, label in enumerate(self.labels, 1)}
+        return np.array([known.get(label_key(label), unseen) for label in labels] + [0], np.int32)
 
     def encode(self, name: Hashable, column: Any, unseen: int) -> tuple[Array, list[Any]]:
         """Code the levels from 1, and a gap as 0. Also give the labels that got `unseen`."""
         positions, labels = factorize(name, column)
-        known = {"": 0} | {label_key(label): k for k, label in enumerate(self.labels, 1)}
-        lookup = np.array([known.get(label_key(label), unseen) for label in labels] + [0])
-        codes = lookup[positions]
+        codes = self.lookup(labels, unseen)[positions]
         return codes, [labels[k] for k in np.unique(positions[codes == unseen])]
 
 

@@ -1,5 +1,6 @@
 """Opens what users pass as `X` into named columns, without copying them."""
 
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -50,14 +51,24 @@ class Table:
             raise ValueError(f"X has no column {name!r}.{nearest_hint(name, self.columns)}{mend}")
         return self.columns[name]
 
-    def by_position(self, names: Sequence[Hashable], model: str) -> Self:
-        """Give the columns these names, in order."""
-        if len(self.columns) != len(names):
+    @classmethod
+    def matching(cls, X: Any, names: Sequence[Hashable], named: bool, model: str) -> Self:
+        """Open new patients for a model, by name if both have names, and else by position."""
+        table = cls.of(X.to_dict() if named and isinstance(X, pd.Series) else X)
+        if named and table.named:
+            return table
+        if len(table.columns) != len(names):
             raise ValueError(
-                f"X has {len(self.columns)} features, but {model} is expecting {len(names)} "
+                f"X has {len(table.columns)} features, but {model} is expecting {len(names)} "
                 "features as input."
             )
-        return replace(self, columns=dict(zip(names, self.columns.values(), strict=True)))
+        if all(isinstance(name, str) for name in names):
+            warnings.warn(
+                "X does not have valid feature names, so its columns are taken to be "
+                f"{listed(names)}, in that order.",
+                stacklevel=5,
+            )
+        return replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))
 
 
 def as_column(name: str, values: Any) -> Any:

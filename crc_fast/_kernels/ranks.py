@@ -16,7 +16,7 @@ class Ranking(NamedTuple):
 
 def rank(values: Array) -> Ranking:
     """Rank numbers, none of which is NaN. Only equal numbers tie."""
-    values = np.require(values, np.float64, ["C", "W"])
+    values = np.ascontiguousarray(values, np.float64)
     order, ranks = np.empty(values.size, int32), np.empty(values.size, int32)
     keys, row_mask = np.empty(values.size, int64), (1 << values.size.bit_length()) - 1
     pack_keys(values, row_mask, keys)

@@ -1,7 +1,6 @@
 """What the BART estimators share: their options, the path of a fit, and scoring in blocks."""
 
 import math
-import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -126,15 +125,7 @@ class BaseBART(BaseEstimator):
 
     def _encode(self, X: Any, unknown: Names) -> Array:
         check_is_fitted(self)
-        table = Table.of(X.to_dict() if self._named and isinstance(X, pd.Series) else X)
-        if not (self._named and table.named):
-            table = table.by_position(self.binning_.names, type(self).__name__)
-            if hasattr(self, "feature_names_in_"):
-                warnings.warn(
-                    "X does not have valid feature names, so its columns are taken to be "
-                    f"{checks.listed(self.binning_.names)}, in that order.",
-                    stacklevel=4,
-                )
+        table = Table.matching(X, self.binning_.names, self._named, type(self).__name__)
         return self.binning_.encode(table, [unknown] if isinstance(unknown, str) else [*unknown])
 
     def _score(self, X: Any, unknown: Names, summary: Callable[[Array], Array]) -> Array:

@@ -76,8 +76,8 @@ class Binning:
                 predictor = Predictor(name, cuts := place_cuts(values, sample))
                 bin_values(values, cuts, GAP, out)
             else:
-                predictor = Predictor(name, Levels.of(name, column, MAX_LEVELS))
-                predictor.encode(column, out)
+                levels, out[:] = Levels.learn(name, column, MAX_LEVELS)
+                predictor = Predictor(name, levels)
             predictors.append(predictor)
         gaps = (codes.min(axis=1) == GAP).tolist()
         return cls(

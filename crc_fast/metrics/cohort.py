@@ -99,8 +99,8 @@ def checked_cohort(
         if target is not None:
             raise ValueError("target= names a class. For a survival outcome, pass cause=.")
         time, causes, unit = survival = read_survival(y)
-        event = (causes > 0).astype(np.int8) + (
-            (causes > 0) & (causes != check_cause(survival, cause))
+        event = np.where(
+            causes == check_cause(survival, cause), np.int8(CASE), np.sign(causes) * COMPETING
         )
     else:
         if horizon is not None or cause != 1:

@@ -55,7 +55,7 @@ class Concordance(Measure):
         if self.censoring and competing.any():
             self.kinds.append(Pairs(order, stages, competing, 1, 1))
         self.as_case = self.all_sums(as_case=True)
-        signs, self.n_pairs = (cohort.counts * self.as_case).sum(axis=1).tolist()
+        signs, self.n_pairs = np.einsum("ki,i", self.as_case, cohort.counts).tolist()
         if not self.n_pairs:
             raise ValueError(
                 "There is no usable pair: nobody is known to outlast a patient with the event."
@@ -64,16 +64,19 @@ class Concordance(Measure):
         self.value = (1 + self.balance) / 2
 
     def sums(self, kind: Pairs, as_case: bool) -> Array:
-        """For one patient of each cell: its pairs' weight, signed by concordance, and plain."""
+        """For one patient of each cell: its pairs' weight, signed by its own lead, and plain."""
         case, partner = self.cohort.case, kind.partners  # what each gives to a pair's weight
         if self.censoring:
             case = case * self.censoring.factors**kind.case_power
             partner = partner * self.censoring.factors**kind.partner_power
-        mine, theirs = (case, partner) if as_case else (partner, case)
-        order, sums = kind.order if as_case else kind.order[::-1].copy(), np.zeros((2, case.size))
-        ranked = self.ranks, self.n_ranks, mine, theirs * self.cohort.counts
-        sign_sums(order, kind.stages, *ranked, new_tree(self.n_ranks), sums[0], sums[1])
-        sums[0] *= 1 if as_case else -1
+        mine, theirs, order = (
+            (case, partner, kind.order) if as_case else (partner, case, kind.order[::-1].copy())
+        )
+        sums, ranked = (
+            np.zeros((2, case.size)),
+            (self.ranks, self.n_ranks, mine, theirs * self.cohort.counts),
+        )
+        sign_sums(order, kind.stages, *ranked, new_tree(self.n_ranks), sums)
         return sums
 
     def all_sums(self, as_case: bool) -> Array:
@@ -81,8 +84,8 @@ class Concordance(Measure):
 
     def influence(self) -> Array:
         """With G held fixed, as R's survival has it."""
-        signs, pairs = self.as_case + self.all_sums(as_case=False)
-        return (signs - self.balance * pairs) / (2 * self.n_pairs)
+        won, lost = self.as_case, self.all_sums(as_case=False)
+        return (won[0] - lost[0] - self.balance * (won[1] + lost[1])) / (2 * self.n_pairs)
 
     def variance(self, influence: Array, cohort: Cohort) -> float:
         return moment(cohort, influence, 2)

@@ -34,6 +34,18 @@ class LifeTable(NamedTuple):
     def at_risk(self) -> Array:
         return (self.events + self.competing + self.censored)[::-1].cumsum()[::-1]
 
+    def net(self) -> "LifeTable":
+        """With the competing events censored."""
+        return self._replace(competing=0 * self.competing, censored=self.censored + self.competing)
+
+    def risk_at(self, horizon: float) -> tuple[float, float]:
+        """The incidence and its error; NaN if follow-up ends sooner, with someone event-free."""
+        if self.time[-1] < horizon and self.censored[-1]:
+            return np.nan, np.nan
+        risk, se = (np.append(0, column) for column in self.incidence())
+        passed = self.time.searchsorted(horizon, "right")
+        return float(risk[passed]), float(se[passed])
+
     def incidence(self) -> tuple[Array, Array]:
         """The Aalen–Johansen estimate, and its error by the delta method.
 

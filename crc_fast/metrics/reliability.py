@@ -107,9 +107,7 @@ def grouped_curve(cohort: Cohort, n_groups: int, level: float) -> pd.DataFrame:
     for part in (cohort.take(np.flatnonzero(group == g)) for g in range(group.max() + 1)):
         time = np.where(part.case, 0, np.inf) if part.time is None else part.time
         life = LifeTable.of(time, part.case, part.event == COMPETING, part.counts)
-        observed, se = (column[-1] for column in life.incidence())
-        if np.isfinite(life.time[-1]) and life.censored[-1]:
-            observed = se = np.nan
+        observed, se = life.risk_at(np.inf)
         rows.append(
             (int(part.counts.sum()), np.average(part.scores[0], weights=part.counts), observed, se)
         )

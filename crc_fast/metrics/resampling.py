@@ -14,7 +14,8 @@ from crc_fast.metrics.censoring import Batch
 from crc_fast.metrics.cohort import Cohort
 
 CROWDED = 300  # patients a cell, from which one binomial draw a cell is quicker than one a patient
-TASK = 100_000  # cells × batches, below which a thread is not worth starting
+TASK = 100_000  # cells × batches
+FEW_CELLS = 3000  # below this, threads would mostly wait for the interpreter
 
 
 class Stratum:
@@ -64,6 +65,8 @@ class Resampler:
     ) -> Array:
         """Statistics × replicates. A replicate in which one is undefined (NaN) is drawn again."""
         per_task = min(max(TASK // self.cohort.counts.size, 2), math.ceil(n_boot / LANES))
+
+        threads = threads if self.cohort.counts.size >= FEW_CELLS else 1
 
         def task(seed: np.random.SeedSequence) -> Array:
             rng, stream = np.random.default_rng(seed), new_stream(seed.spawn(1)[0])

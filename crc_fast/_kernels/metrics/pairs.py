@@ -19,8 +19,8 @@ SIGNS = np.repeat([1.0, 0.0, -1.0], [7, 1, 7])  # a window on it signs a group, 
 
 
 def new_tree(n_ranks: int) -> Array:
-    """Its groups are of eight, a cache line."""
-    return aligned_zeros((n_ranks * 8 // 7 + 128,), float64)
+    """Its groups are of eight."""
+    return np.zeros(n_ranks * 8 // 7 + 128)
 
 
 def new_batch_tree(n_ranks: int) -> Array:
@@ -78,10 +78,9 @@ def sign_sums(
     asks: Array,
     answers: Array,
     tree: Array,
-    signs: Array,
-    partners: Array,
+    out: Array,
 ) -> None:
-    """For each cell that asks: its partners' weight, plain and signed by who scores higher."""
+    """For each cell that asks: its partners' weight, signed by who scores higher, and plain."""
     total, waiting = 0.0, 0
     for cell in order:
         while stages[order[waiting]] != stages[cell]:
@@ -91,8 +90,8 @@ def sign_sums(
                 total += answers[other]
             waiting += 1
         if asks[cell] > 0:
-            signs[cell] = asks[cell] * lower_less_higher(tree, n_ranks, ranks[cell])
-            partners[cell] = asks[cell] * total
+            out[0, cell] = asks[cell] * lower_less_higher(tree, n_ranks, ranks[cell])
+            out[1, cell] = asks[cell] * total
 
 
 @kernel
