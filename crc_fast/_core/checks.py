@@ -40,6 +40,18 @@ def check_aligned(**inputs: Any) -> None:
                 f"together. Align them with {name}.loc[{first}.index], or pair them by position "
                 f"with {name}.to_numpy()."
             )
+    remembered = getattr(inputs.get("y"), "row_labels", None)
+    if labelled and isinstance(remembered, pd.Index):
+        name, index = labelled[0]
+        if (
+            len(index) == len(remembered)
+            and not index.equals(remembered)
+            and index.isin(remembered).all()
+        ):
+            raise ValueError(
+                f"{name} has the same index as the Series that y was made from, in another order. "
+                f"Use {name}.loc[y.row_labels], or pair them by position with {name}.to_numpy()."
+            )
 
 
 def check_lengths(**lengths: int) -> None:

@@ -57,9 +57,21 @@ def as_numbers(name: Hashable, column: Any, allow_infinite: bool = False) -> Arr
 
 def label_key(label: Any) -> str:
     """What identifies a level: `T4A` is `T4a`, and 2.0 is 2. An empty key is a gap."""
-    if isinstance(label, float | np.floating) and float(label).is_integer():
-        label = int(label)
-    return str(label).strip().casefold()
+    text = str(label).strip().casefold()
+    whole, _, decimals = text.partition(".")
+    return whole if whole.lstrip("-").isdigit() and not decimals.strip("0") else text
+
+
+def check_classes(classes: list[Any]) -> None:
+    """A blank, or a second spelling, would pass for a class of its own."""
+    keys = [label_key(label) for label in classes if isinstance(label, str)]
+    if "" in keys:
+        raise ValueError("y is blank in some rows. Leave those patients out, or fill them in.")
+    if len(set(keys)) < len(keys):
+        raise ValueError(
+            f"y spells a class in more than one way: {listed(classes)}. Make them one, as with "
+            "y.str.strip().str.lower()."
+        )
 
 
 def factorize(name: Hashable, column: Any) -> tuple[Array, list[Any]]:

@@ -5,6 +5,7 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from crc_fast._core import checks
 from crc_fast._core.columns import as_numbers
@@ -21,6 +22,23 @@ class Survival(NamedTuple):
     time: Array
     event: Array  # 0 for censored, else the cause
     unit: str | None
+
+
+class Outcome(np.ndarray):
+    """A structured array that remembers the index of its Series, to notice a misaligned score."""
+
+    row_labels: pd.Index | None = None  # a copy, or any other derived array, has none
+
+    def __getitem__(self, key: Any) -> Any:
+        part = super().__getitem__(key)
+        if not isinstance(part, Outcome):
+            return part
+        if part.dtype != self.dtype or part.ndim != 1:
+            return part.view(np.ndarray)
+        by_field = isinstance(key, list) and any(isinstance(item, str) for item in key)
+        if self.row_labels is not None and not by_field:
+            part.row_labels = self.row_labels[np.arange(len(self))[key]]
+        return part
 
 
 def outcome(time: Any, event: Any, unit: str | None = None) -> Array:
@@ -50,7 +68,12 @@ def outcome(time: Any, event: Any, unit: str | None = None) -> Array:
         times.size, [("event", bool if events.max() <= 1 else np.int8), (unit or "time", float)]
     )
     y["event"], y[unit or "time"] = events, times
-    return y
+    series = [given for given in (time, event) if isinstance(given, pd.Series)]
+    if not series:
+        return y
+    labelled = y.view(Outcome)
+    labelled.row_labels = series[0].index
+    return labelled
 
 
 def checked(time: Any, event: Any) -> tuple[Array, Array]:
@@ -82,7 +105,7 @@ def read_survival(y: Any) -> Survival:
     """Open an array from `outcome` or from scikit-survival."""
     if not is_survival(y) or len(y.dtype.names) != 2 or y.dtype[0].kind not in "biu":
         raise TypeError("y must be a survival outcome. Make one with cf.outcome(time, event).")
-    event, time = y.dtype.names
+    y, (event, time) = np.asarray(y), y.dtype.names
     return Survival(*checked(as_column("y", y[time]), y[event]), time if time in UNITS else None)
 
 

@@ -43,8 +43,13 @@ def predict_risk(
             f"The risk of cause {cause} needs a horizon, and a model with predict_risk."
         )
     if hasattr(model, "predict_survival_function") and horizon is not None:
-        curves = model.predict_survival_function(X)
-        return np.array([1 - curve(horizon) if horizon >= curve.x[0] else 0.0 for curve in curves])
+        try:
+            curves = model.predict_survival_function(X)
+        except (ValueError, NotImplementedError):  # it was fitted to give scores alone
+            if probability:
+                raise
+        else:
+            return np.array([1 - f(horizon) if horizon >= f.x[0] else 0.0 for f in curves])
     if probability:
         need = "a horizon" if horizon is None else "predict_risk or predict_survival_function"
         raise TypeError(f"A probability from {name} needs {need}.")

@@ -73,6 +73,7 @@ class Table:
 
 def as_column(name: str, values: Any) -> Any:
     """Open a vector with at least one row, as a NumPy or a pandas array."""
+    values = values.to_pandas() if hasattr(values, "to_pandas") else values
     if isinstance(values, pd.Series):
         values = values_of(values)
     elif not isinstance(values, pd.api.extensions.ExtensionArray):

@@ -38,6 +38,9 @@ class Predictor:
     def encode(self, column: Any, codes: Array) -> None:
         """Training says nothing of a new level, or of a gap where there were none."""
         gap = GAP if self.has_gaps else UNKNOWN
+        if self.n_codes == 0:  # it was all gaps, so not even its kind is known
+            codes[:] = UNKNOWN
+            return
         if not isinstance(self.bins, Levels):
             bin_values(as_numbers(self.name, column), self.bins, gap, codes)
             return
@@ -75,6 +78,8 @@ class Binning:
                 values = as_numbers(name, column)
                 predictor = Predictor(name, cuts := place_cuts(values, sample))
                 bin_values(values, cuts, GAP, out)
+                if not (cuts.size or out.any()):
+                    predictor = Predictor(name, Levels((), ordered=False))
             else:
                 levels, out[:] = Levels.learn(name, column, MAX_LEVELS)
                 predictor = Predictor(name, levels)

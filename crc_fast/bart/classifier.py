@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core.checks import check_choice, listed
+from crc_fast._core.columns import check_classes
 from crc_fast._kernels.compiler import Array
 from crc_fast.bart.base import BaseBART, Names, Scale
 from crc_fast.bart.forest import probit
@@ -54,6 +55,7 @@ class BARTClassifier(ClassifierMixin, BaseBART):
         """Sample the posterior. `sample_weight` counts the patients that each row stands for."""
         table, y = self._patients(X, y, sample_weight)
         classes = np.array(np.unique(y).tolist()) if y.dtype == object else np.unique(y)
+        check_classes(classes.tolist())
         if classes.dtype.kind == "f" and np.isinf(classes).any():
             raise ValueError("y holds infinity (inf), which is not a class.")
         if classes.dtype.kind == "f" and (classes % 1).any():

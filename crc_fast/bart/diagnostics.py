@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from crc_fast._kernels.compiler import Array
+from crc_fast._kernels.ranks import rank
 
 MAX_R_HAT, MAX_CHAIN_ERROR = 1.2, 0.05
 MIN_DRAWS = 4  # a chain, for its halves to have a variance
@@ -22,8 +23,13 @@ def halves(trace: Array) -> Array:
 
 
 def normal_scores(trace: Array) -> Array:
-    ranks = stats.rankdata(trace.reshape(len(trace), -1), axis=1).astype(float)
-    return special.ndtri((ranks - 3 / 8) / (ranks.shape[1] + 1 / 4)).reshape(trace.shape)
+    """Tied draws share the mean of their ranks."""
+    size, scores = trace[0].size, np.empty(trace.shape)
+    by_twice_the_rank = special.ndtri((np.arange(2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))
+    for draws, out in zip(trace, scores, strict=True):
+        ties = np.bincount(ranks := rank(draws.ravel()).ranks)
+        out.reshape(-1)[:] = by_twice_the_rank[2 * ties.cumsum() - ties + 1][ranks]
+    return scores
 
 
 def variances(trace: Array) -> tuple[Array, Array]:
@@ -90,9 +96,9 @@ class Diagnostics:
     @cached_property
     def chain_error(self) -> float:
         """The between-chain error of the predictions, as a share of their spread over patients."""
-        trace = self.trace if self.trace.shape[1] > 1 else halves(self.trace)
-        if trace.shape[1] < 2 or self.trace.shape[2] < MIN_DRAWS:
+        if self.trace.shape[2] < MIN_DRAWS:
             return np.nan
+        trace = self.trace if self.trace.shape[1] > 1 else halves(self.trace)
         means = trace.mean(axis=2, dtype=float)
         error = np.sqrt(means.var(axis=1, ddof=1).mean() / means.shape[1])
         spread = means.mean(axis=1).std()

@@ -13,21 +13,25 @@ from crc_fast.bart.base import BaseBART, Names, Scale
 MAX_STRETCH = 1000  # the outcome's range, over that of its middle 90%
 
 
+def middle(ordered: Array) -> tuple[float, float]:
+    trim = -(-ordered.size // 20)
+    return ordered[trim], ordered[-1 - trim]
+
+
 def check_spread(y: Array) -> None:
     """The prior is scaled to the range of y, so one wild value would flatten all the others."""
     distinct = np.unique(y)
     if distinct.size == 1:
         reason = "has only one sample" if y.size == 1 else f"is {distinct[0]:g} in every row"
         raise ValueError(f"y {reason}, so there is nothing to learn.")
-    trim = -(-distinct.size // 20)
-    if distinct.size > 3:
-        low, high = distinct[trim], distinct[-1 - trim]
-        if distinct[-1] - distinct[0] > MAX_STRETCH * (high - low):
-            worst = distinct[0] if low - distinct[0] > distinct[-1] - high else distinct[-1]
-            raise ValueError(
-                f"y holds {worst:g}, though most of its values lie from {low:g} to {high:g}, and "
-                "would be flattened. Correct that value, or model the logarithm of y."
-            )
+    low, high = middle(np.sort(y))
+    low, high = (low, high) if low < high else middle(distinct)  # nearly all rows are equal
+    if 0 < MAX_STRETCH * (high - low) < distinct[-1] - distinct[0]:
+        worst = distinct[0] if low - distinct[0] > distinct[-1] - high else distinct[-1]
+        raise ValueError(
+            f"y holds {worst:g}, though most of its values lie from {low:g} to {high:g}, and "
+            "would be flattened. Correct that value, or model the logarithm of y."
+        )
 
 
 class BARTRegressor(RegressorMixin, BaseBART):

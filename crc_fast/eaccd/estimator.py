@@ -100,7 +100,7 @@ class EACCD(BaseEstimator):
             raise ValueError(
                 f"groups_ has its own column {checks.listed(clash)}. Rename that factor."
             )
-        checks.check_aligned(X=X, sample_weight=sample_weight)
+        checks.check_aligned(X=X, y=y, sample_weight=sample_weight)
         grid, cells = Grid.learn(table)
         follow_up, unit = self._follow_up(grid, cells, y, sample_weight), read_survival(y[:1]).unit
         time, counts = follow_up.entries["time"], follow_up.entries["count"].cumsum()
@@ -184,7 +184,7 @@ class EACCD(BaseEstimator):
 
         The training patients favour EACCD, so give held-out ones as well.
         """
-        checks.check_aligned(X=X, staging=staging)
+        checks.check_aligned(X=X, y=y, staging=staging)
         groups, (time, event, _), stages = (
             self._groups_of(X),
             read_survival(y),
@@ -224,6 +224,7 @@ class EACCD(BaseEstimator):
 
         `c_index` is the mean over the folds, and `sd` their spread. It needs no earlier fit.
         """
+        checks.check_aligned(X=X, y=y, sample_weight=sample_weight)
         grid, cells = Grid.learn(Table.of(X))
         follow_up, settings = self._follow_up(grid, cells, y, sample_weight), self._settings(False)
         rng = np.random.default_rng(seed_sequence(random_state))
@@ -304,6 +305,7 @@ class EACCD(BaseEstimator):
         return np.where(cells == NO_CELL, NO_GROUP, self._groups[cells])
 
     def _follow_up_of(self, X: Any, y: Any, sample_weight: Any) -> FollowUp:
+        checks.check_aligned(X=X, y=y, sample_weight=sample_weight)
         cells = self._locate(X)
         return self._follow_up(self._staging.grid, cells, y, sample_weight)
 

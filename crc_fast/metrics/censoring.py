@@ -3,6 +3,7 @@
 import numpy as np
 
 from crc_fast._kernels.compiler import Array, aligned_zeros
+from crc_fast._kernels.metrics.resample import LANES
 from crc_fast._kernels.metrics.weighted import inverse_censoring
 from crc_fast.metrics.cohort import NO_EVENT, Cohort
 
@@ -56,12 +57,18 @@ class Censored(Known):
         moved = self.censored * gain[self.stages] - np.cumsum(self.hazard * gain)[self.stages]
         return slopes * self.factors + moved
 
-    def reweight(self, batch: Batch, squared: bool = False) -> Array:
-        """Estimate G anew in each replicate."""
-        if batch.reweighted[0] != (self, squared):
-            weights = aligned_zeros(batch.counts.shape, np.float32)
-            inverse_censoring(batch.counts, self.order, self.censored, squared, weights)
-            batch.reweighted = (self, squared), weights
+    def divided(self, batch: Batch, squared: bool) -> tuple[Array, Array]:
+        """The counts over G, estimated anew in each replicate; and where G falls to 0."""
+        weights, lost = aligned_zeros(batch.counts.shape, np.float32), np.empty(LANES)
+        inverse_censoring(batch.counts, self.order, self.censored, squared, weights, lost)
+        return weights, lost > 0
+
+    def reweight(self, batch: Batch) -> Array:
+        """A replicate in which nobody is followed past the horizon is undefined."""
+        if batch.reweighted[0] is not self:
+            weights, undefined = self.divided(batch, squared=False)
+            weights[0, undefined] = np.nan
+            batch.reweighted = self, weights
         return batch.reweighted[1]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from crc_fast._core import checks
-from crc_fast._core.columns import as_numbers
+from crc_fast._core.columns import as_numbers, check_classes
 from crc_fast._core.outcomes import check_cause, check_horizon, is_survival, read_survival
 from crc_fast._core.table import as_column
 from crc_fast._kernels.compiler import Array
@@ -124,7 +124,8 @@ def checked_cohort(
             f"There is no event{'' if horizon is None else f' by the horizon of {horizon:g}'}."
         )
     if horizon is not None:
-        warn_if_few(horizon, **cohort.support)
+        n_beyond = int((cohort.counts * (cohort.time == np.inf)).sum())  # the weights rest on them
+        warn_if_few(horizon, cohort.support["n_events"], n_beyond)
     return cohort
 
 
@@ -139,6 +140,7 @@ def read_classes(y: Any, scores: dict[str, Any], target: Any) -> tuple[Array, di
         classes = sorted({low.item(), high.item()})
     else:
         classes = sorted(pd.unique(labels).tolist())
+    check_classes(classes)
     if len(classes) == 1:
         raise ValueError(f"y has only one class ({classes[0]!r}); it needs cases and controls.")
     wide = {name for name, score in scores.items() if np.shape(score)[1:] == (len(classes),)}
@@ -149,14 +151,29 @@ def read_classes(y: Any, scores: dict[str, Any], target: Any) -> tuple[Array, di
             )
         target = classes[1]
     checks.check_choice("target", target, classes)
-    chosen = {name: np.asarray(scores[name])[:, classes.index(target)] for name in wide}
+    chosen = {name: class_column(name, scores[name], classes, target) for name in wide}
     return (labels == target).view(np.int8), scores | chosen
+
+
+def class_column(name: str, matrix: Any, classes: list[Any], target: Any) -> Any:
+    """A frame's columns go by their labels, unless it has none."""
+    if not isinstance(matrix, pd.DataFrame) or isinstance(matrix.columns, pd.RangeIndex):
+        return np.asarray(matrix)[:, classes.index(target)]
+    if set(matrix.columns) != set(classes):
+        raise ValueError(
+            f"{name} has the columns {checks.listed(matrix.columns)}. Pass one column, or one "
+            f"for each class: {checks.listed(classes)}."
+        )
+    return matrix.iloc[:, matrix.columns.tolist().index(target)]
 
 
 def read_score(name: str, score: Any, probabilities: bool) -> Array:
     column = as_column(name, score)
-    if getattr(column.dtype, "ordered", False) and not probabilities:  # stages, risk groups
-        column = np.where(column.codes < 0, np.nan, column.codes)
+    if getattr(column.dtype, "ordered", False):  # stages, risk groups
+        levels = column.categories
+        numeric = levels.dtype.kind in "iuf" and (probabilities or levels.is_monotonic_increasing)
+        if numeric or not probabilities:
+            column = np.append(levels if numeric else range(levels.size), np.nan)[column.codes]
     values = as_numbers(name, column, allow_infinite=True)
     checks.check_present(name, values)
     if probabilities and not 0 <= values.min() <= values.max() <= 1:

@@ -1,6 +1,5 @@
 """Paired comparison of two scores."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Unpack
@@ -11,7 +10,7 @@ from crc_fast._core.checks import check_choice
 from crc_fast.metrics.censoring import weigh
 from crc_fast.metrics.concordance import Concordance, KangDifference, Weighting
 from crc_fast.metrics.estimate import Estimate
-from crc_fast.metrics.inference import Options, prepare
+from crc_fast.metrics.inference import Options, p_value, prepare
 from crc_fast.metrics.measures import Combination, Measure
 from crc_fast.metrics.prediction_error import brier_measure
 from crc_fast.metrics.roc import AUC
@@ -59,8 +58,4 @@ def compare(
         parts = [brier_measure(cohort, score, weights, scaled) for score in cohort.scores]
     measure = difference or Combination(parts, [1, -1], bounds)
     (estimate,) = inference.estimates(cohort, [measure], by_class=name == "auc")
-    if estimate.se:
-        return replace(
-            estimate, p_value=math.erfc(abs(estimate.value) / estimate.se / math.sqrt(2))
-        )
-    return replace(estimate, p_value=np.nan if estimate.value else 1.0)
+    return replace(estimate, p_value=p_value(cohort, estimate))

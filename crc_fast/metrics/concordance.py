@@ -108,7 +108,7 @@ class Concordance(Measure):
         totals, sums = np.zeros((2, LANES)), np.empty((2, LANES))
         for kind in self.kinds:
             asking = (
-                self.censoring.reweight(batch, kind.case_power == 2)
+                self.censoring.divided(batch, kind.case_power == 2)[0]
                 if self.censoring
                 else batch.counts
             )

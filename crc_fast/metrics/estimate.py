@@ -39,8 +39,8 @@ def warn_if_few(horizon: float, n_events: int, n_at_risk: int) -> None:
     if min(n_events, n_at_risk) < TOO_FEW:
         warnings.warn(
             f"At the horizon of {horizon:g} there have been {n_events:,} events, and {n_at_risk:,} "
-            f"patients are at risk. With fewer than {TOO_FEW} of either, trust neither the "
-            "estimate nor its interval.",
+            f"patients remain in follow-up. With fewer than {TOO_FEW} of either, trust neither "
+            "the estimate nor its interval.",
             FewPatientsWarning,
             stacklevel=4,
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, TypedDict
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from crc_fast._core import checks
 from crc_fast._core.seeds import RandomState, seed_sequence
@@ -58,9 +58,13 @@ class Inference:
                 "interval='bca' is a bootstrap interval. Pass n_boot too, such as 2000."
             )
 
-    @property
-    def z(self) -> float:
-        return float(-ndtri(checks.check_level(self.level)))
+    def z(self, cohort: Cohort) -> float:
+        """How many errors an interval reaches. Few clusters understate the error, so it is more."""
+        tail = checks.check_level(self.level)
+        if cohort.clusters is None:
+            return float(-ndtri(tail))
+        df = cohort.clusters.max()
+        return float(-stdtrit(df, tail) * math.sqrt(1 + 1 / df))
 
     def estimates(
         self, cohort: Cohort, measures: Sequence[Measure], by_class: bool = False
@@ -87,11 +91,12 @@ class Inference:
         else:
             variance = moment(cohort, measure.influence(), 2)
         se, (least, most) = math.sqrt(max(variance, 0)), measure.bounds
-        low, high = max(measure.value - self.z * se, least), min(measure.value + self.z * se, most)
+        half = self.z(cohort) * se
+        low, high = max(measure.value - half, least), min(measure.value + half, most)
         return Estimate(measure.value, se, low, high, **cohort.support)
 
     def resampled(self, cohort: Cohort, measure: Measure, replicates: Array) -> Estimate:
-        z = np.array([-self.z, self.z])
+        z = np.array([-1, 1]) * self.z(cohort)
         if self.interval == "bca":  # Efron (1987), with the acceleration from the influence
             influence, edge = measure.influence(), 0.5 / replicates.size
             spread = moment(cohort, influence, 2)
@@ -101,6 +106,17 @@ class Inference:
             z = bias + (bias + z) / np.maximum(1 - acceleration * (bias + z), 1e-9)
         low, high = np.quantile(replicates, ndtr(z)).clip(*measure.bounds).tolist()
         return Estimate(measure.value, float(replicates.std(ddof=1)), low, high, **cohort.support)
+
+
+def p_value(cohort: Cohort, estimate: Estimate) -> float:
+    """Two-sided, against 0, with the allowance for few clusters that intervals make."""
+    if not estimate.se:
+        return np.nan if estimate.value else 1.0
+    z = abs(estimate.value) / estimate.se
+    if cohort.clusters is None:
+        return math.erfc(z / math.sqrt(2))
+    df = cohort.clusters.max()
+    return float(2 * stdtr(df, -z / math.sqrt(1 + 1 / df)))
 
 
 def moment(cohort: Cohort, influence: Array, power: int) -> float:

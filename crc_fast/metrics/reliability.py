@@ -69,7 +69,7 @@ def calibration(
     defined = [ratio, line] if np.ptp(x) and np.isfinite(line.value) else [ratio]
     undefined = Estimate(np.nan, np.nan, np.nan, np.nan, **cohort.support)
     observed_expected, slope, *_ = *inference.estimates(cohort, defined), undefined
-    smooth, ici = smooth_curve(cohort, weights, x, inference.z)
+    smooth, ici = smooth_curve(cohort, weights, x, inference.z(cohort))
     groups = grouped_curve(cohort, check_count("n_groups", n_groups), inference.level)
     return Calibration(
         slope, observed_expected, ici, smooth, groups, hosmer_lemeshow(groups, in_sample)

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from crc_fast._core.table import as_column
 from crc_fast._kernels.compiler import Array
 from crc_fast._kernels.metrics.resample import LANES
 from crc_fast._kernels.metrics.weighted import batch_auc, batch_youden, placements
@@ -136,11 +137,17 @@ def roc_curve(y: Any, score: Any, **options: Unpack[Options]) -> pd.DataFrame:
     )
 
 
-def at_cutoff(y: Any, score: Any, threshold: float, **options: Unpack[Options]) -> Cutoff:
+def at_cutoff(y: Any, score: Any, threshold: Any, **options: Unpack[Options]) -> Cutoff:
     """Sensitivity, specificity, predictive values and accuracy at a given threshold.
 
+    For an ordered categorical of text, it is a level or a position among them, from 0.
     Analytic intervals are Wilson's, on the effective number of patients.
     """
+    if isinstance(threshold, str):
+        levels = list(getattr(as_column("score", score), "categories", ()))
+        if threshold not in levels:
+            raise ValueError(f"threshold is {threshold!r}, which is not a level of the score.")
+        threshold = levels.index(threshold)
     if np.isnan(threshold):
         raise ValueError("threshold is missing (NaN).")
     cohort, inference = prepare(y, {"score": score}, options, coarsen=lambda s: s >= threshold)
@@ -154,7 +161,9 @@ def at_cutoff(y: Any, score: Any, threshold: float, **options: Unpack[Options]) 
             continue
         (estimate,) = inference.estimates(cohort, [share])
         n_known = cohort.counts.sum(where=among & (weights.weights > 0))
-        estimates.append(estimate if inference.n_boot else wilson(estimate, n_known, inference.z))
+        estimates.append(
+            estimate if inference.n_boot else wilson(estimate, n_known, inference.z(cohort))
+        )
     return Cutoff(Estimate(float(threshold), 0.0, threshold, threshold), *estimates)
 
 

@@ -34,12 +34,17 @@ class Scorer:
     def __post_init__(self) -> None:
         metric_name(self.metric, self.weighting, self.scaled)
 
-    def __call__(self, model: Any, X: Any, y: Any) -> float:
+    def _accept_sample_weight(self) -> bool:
+        """scikit-learn asks this of each scorer in a dict of them."""
+        return True
+
+    def __call__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         name, target = metric_name(self.metric, self.weighting, self.scaled), self.target
         if target is None and not is_survival(y) and len(getattr(model, "classes_", ())) == 2:
             target = model.classes_[1]
         options: Any = {"horizon": self.horizon, "cause": self.cause, "target": target}
         risk = predict_risk(model, X, probability=name == "brier", **options)
+        options["sample_weight"] = sample_weight
         if name == "auc":
             return auc(y, risk, **options).value
         if name == "c_index":

@@ -164,6 +164,7 @@ def test_unsettled_chains_run_on_to_the_cap_and_say_so(X, y, monkeypatch):
         (lambda X, y: (X, y.where(y.index != 3)), "y is missing .* position 3"),
         (lambda X, y: (X, y.astype("boolean").mask(y.index == 3)), "y is missing"),
         (lambda X, y: (X, y * 0), r"only one class \(0\)"),
+        (lambda X, y: (X[:3], ["no", "yes", "Yes"]), "more than one way"),
         (lambda X, y: (X[:0], y[:0]), "X has no rows"),
         (lambda X, y: (X, y[:-1]), "X has 929, y has 928"),
         (lambda X, y: (X, y[::-1]), "different indexes"),
@@ -180,9 +181,17 @@ def test_bad_training_data_are_refused(X, y, spoil, message):
         cf.BARTClassifier().fit(*spoil(X, y))
 
 
-def test_an_outcome_that_would_flatten_the_rest_is_refused(X):
+@pytest.mark.parametrize(("column", "n_wild"), [("age", 1), ("age", 5), ("obstruct", 1)])
+def test_an_outcome_that_would_flatten_the_rest_is_refused(X, column, n_wild):
     with pytest.raises(ValueError, match=r"y holds 1e\+09"):
-        cf.BARTRegressor().fit(X, X["age"].where(X.index != 3, 1e9))
+        cf.BARTRegressor().fit(X, X[column].where(X.index >= n_wild, 1e9 + X.index))
+
+
+def test_a_column_that_was_all_gaps_takes_anything_later(X, y):
+    model = cf.BARTClassifier(n_draws=1, n_chains=1).fit(X.assign(msi=np.nan), y)
+    np.testing.assert_array_equal(
+        model.predict_proba(X.assign(msi="high")), model.predict_proba(X, unknown="msi")
+    )
 
 
 @pytest.mark.parametrize(

@@ -55,12 +55,41 @@ def test_follow_up_that_stops_at_the_horizon():
 def test_a_horizon_reports_its_support_and_warns_when_it_is_thin():
     found = cf.auc(SURVIVAL, SCORE, horizon=25)
     assert (found.n_events, found.n_at_risk) == (13, 15)
-    for call in (
-        lambda: cf.brier(SURVIVAL, SCORE, horizon=35),
-        lambda: cf.metrics.kaplan_meier(SURVIVAL).at(35),
-    ):
-        with pytest.warns(FewPatientsWarning, match="18 events, and 5 patients are at risk"):
-            call()
+    with pytest.warns(FewPatientsWarning, match="18 events, and 4 patients remain"):
+        cf.brier(SURVIVAL, SCORE, horizon=35)
+    with pytest.warns(FewPatientsWarning, match="18 events, and 5 patients remain"):
+        cf.metrics.kaplan_meier(SURVIVAL).at(35)
+
+
+def test_an_outcome_notices_a_score_in_another_order():
+    y, score = cf.outcome(pd.Series(np.arange(40)), Y), pd.Series(SCORE)
+    rows = np.random.default_rng(0).permutation(40)
+    assert cf.c_index(y[rows], score[rows]).value == cf.c_index(SURVIVAL, SCORE).value
+    assert type(y["time"]) is np.ndarray
+    with pytest.raises(ValueError, match="in another order"):
+        cf.c_index(y, score[rows])
+
+
+def test_one_survivor_among_many_censored_at_the_horizon():
+    y = cf.outcome(np.where(Y, 30, 60) + (np.arange(40) == 0), Y)
+    with pytest.warns(FewPatientsWarning, match="1 patients remain"):
+        found = cf.brier(y, np.full(40, 0.1), horizon=60, n_boot=500, random_state=0)
+    assert found.high < 0.7  # a replicate of cases alone would give 0.81
+
+
+def test_thresholds_on_categoricals_are_in_their_own_terms():
+    numbers = np.arange(40) % 4 + 1
+    expected = cf.metrics.at_cutoff(Y, numbers, 3).sensitivity
+    levels = pd.Categorical(numbers, ordered=True)
+    assert cf.metrics.at_cutoff(Y, levels, 3).sensitivity == expected
+    assert (
+        cf.metrics.at_cutoff(Y, levels.rename_categories("T{}".format), "T3").sensitivity
+        == expected
+    )
+
+
+def test_a_frame_of_scores_goes_by_its_labels():
+    assert cf.auc(Y, pd.DataFrame({1: SCORE, 0: -SCORE})) == cf.auc(Y, SCORE)
 
 
 def test_equal_scores_do_not_differ():
@@ -96,6 +125,9 @@ def test_outcomes():
         (lambda: cf.auc(Y * 0, SCORE), "only one class"),
         (lambda: cf.auc(Y, SCORE, sample_weight=Y), "one class only"),
         (lambda: cf.auc(np.where(Y, "dead", "living"), SCORE), "which class is the case"),
+        (lambda: cf.auc(["No", "Yes", "yes"], [1, 2, 3], target="Yes"), "more than one way"),
+        (lambda: cf.auc(["No", "Yes", " "], [1, 2, 3], target="Yes"), "y is blank"),
+        (lambda: cf.auc(Y, pd.DataFrame({"age": Y, "risk": Y})), "Pass one column"),
         (lambda: cf.auc(Y, SCORE, horizon=5), "need a survival outcome"),
         (lambda: cf.auc(SURVIVAL, SCORE), "needs horizon="),
         (lambda: cf.auc(SURVIVAL, SCORE, horizon=1826), "past the end of follow-up at 39 months"),

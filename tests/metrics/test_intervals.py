@@ -105,6 +105,13 @@ def test_copies_within_a_cluster_add_no_information(options):
     assert clustered.se == pytest.approx(cf.auc(y, risk, horizon=1).se, rel=0.06)
 
 
+def test_intervals_cover_with_four_hospitals():
+    rng, hospital = np.random.default_rng(0), np.arange(400) % 4
+    truth = cf.auc(*simulate(rng, 400_000)[:0:-1]).value
+    estimates = [cf.auc(*simulate(rng, 400)[:0:-1], cluster=hospital) for _ in range(500)]
+    assert 0.92 <= np.mean([e.low <= truth <= e.high for e in estimates]) <= 0.98
+
+
 @pytest.mark.parametrize("censored", [False, True])
 def test_calibration_passes_true_risks_and_catches_others(censored):
     rng, options = np.random.default_rng(0), {"horizon": 1} if censored else {}

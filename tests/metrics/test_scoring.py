@@ -76,6 +76,15 @@ def test_scikit_survivals_models(trial, X):
     assert Scorer("c_index")(cox, X, y) == pytest.approx(cox.score(X, y))
     assert Scorer("auc", horizon=60)(cox, X, y) == cf.auc(y, cox.predict(X), horizon=60).value
     assert Scorer("brier", horizon=60, scaled=True)(cox, X, y) > 0.05
+    no_curves = linear_model.CoxnetSurvivalAnalysis().fit(X, y)
+    assert Scorer("auc", horizon=60)(no_curves, X, y) > 0.6
+
+
+def test_weights_reach_each_of_several_scorers(trial, X):
+    scoring = {"ours": Scorer("auc"), "theirs": "roc_auc"}
+    search = GridSearchCV(LogisticRegression(), {"C": [1]}, scoring=scoring, refit=False)
+    results = search.fit(X, trial["died"], sample_weight=trial["extent"]).cv_results_
+    assert results["mean_test_ours"] == pytest.approx(results["mean_test_theirs"])
 
 
 def test_folds_share_out_each_cause():

@@ -21,24 +21,27 @@ def zeros() -> Vector:
 
 @kernel
 def inverse_censoring(
-    batch: Array, order: Array, censored: Array, squared: bool, out: Array
+    batch: Array, order: Array, censored: Array, squared: bool, out: Array, lost: Array
 ) -> None:
     """Divide counts by the chance of being uncensored just before their time, or by its square.
 
     The cells go in `order` of time, with events before censorings. A censored cell hands its
     weight on to all who remain (Efron 1967), which is the Kaplan–Meier estimate, ties and all.
+    `lost` counts those who had nobody to hand it to.
     """
-    remaining, factor = zeros(), zeros() + 1
+    remaining, factor, stranded = zeros(), zeros() + 1, zeros()
     for cell in range(order.size):
         remaining += weights_of(batch, cell)
     for cell in order:
         counts = weights_of(batch, cell)
         if censored[cell]:
             factor *= remaining / max(remaining - counts, 0.5)
+            stranded += where(remaining == counts, counts, 0.0)
             store(out, cell * LANES, zeros())
         else:
             store(out, cell * LANES, counts * (factor * factor if squared else factor))
         remaining -= counts
+    store(lost, 0, stranded)
 
 
 @kernel
