@@ -66,7 +66,10 @@ def test_bootstrap(benchmark, report, rows, job, times, scores):
     each = peers(job, y, score, min(REPLICATES, max(3, 3_000_000 // rows)) if rows > 1000 else 300)
     row = {"Measure": job, "Times": times, "Scores": scores, "Rows": f"{rows:,}"}
     row |= versus(benchmark.stats["median"], {name: REPLICATES * t for name, t in each.items()})
-    row |= {"Two cores": duration(seconds(lambda: call(n_jobs=2))), "Memory": memory}
+    row |= {
+        "Two cores": duration(seconds(lambda: call(n_jobs=2), 1 if rows > 1e5 else 3)),
+        "Memory": memory,
+    }
     report("bootstrap", row | {"Error / analytic": f"{estimate.se / JOBS[job](y, score).se:.2f}"})
 
 

@@ -4,10 +4,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crc_fast import datasets, metrics
+    from crc_fast import datasets, explain, metrics
     from crc_fast._core.outcomes import outcome
     from crc_fast.bart import BARTClassifier, BARTRegressor
     from crc_fast.eaccd import EACCD
+    from crc_fast.explain import (
+        partial_dependence,
+        permutation_importance,
+        select_variables,
+        shap_values,
+    )
     from crc_fast.metrics import Estimate, auc, brier, c_index, compare
 
 __version__ = "0.1.0"
@@ -21,11 +27,20 @@ __all__ = [
     "c_index",
     "compare",
     "datasets",
+    "explain",
     "metrics",
     "outcome",
+    "partial_dependence",
+    "permutation_importance",
+    "select_variables",
+    "shap_values",
 ]
 
 _HOMES = {
+    **dict.fromkeys(
+        ["partial_dependence", "permutation_importance", "select_variables", "shap_values"],
+        "explain",
+    ),
     "EACCD": "eaccd",
     "outcome": "_core.outcomes",
     **dict.fromkeys(["BARTClassifier", "BARTRegressor"], "bart"),

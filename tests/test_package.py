@@ -12,7 +12,16 @@ import crc_fast as cf
 from crc_fast.cli import main
 
 ROOT = Path(__file__).parents[1]
-LAYERS = [{"cli"}, {"demo"}, {"bart", "eaccd"}, {"datasets"}, {"metrics"}, {"_core"}, {"_kernels"}]
+LAYERS = [
+    {"cli"},
+    {"demo"},
+    {"explain"},
+    {"bart", "eaccd"},
+    {"datasets"},
+    {"metrics"},
+    {"_core"},
+    {"_kernels"},
+]
 
 
 def imports(path):

@@ -57,13 +57,20 @@ def predict_risk(
     return np.asarray(model.predict(X)) * (1 if getattr(model, "_predict_risk_score", True) else -1)
 
 
+def class_position(classes: Any, target: Any) -> int:
+    """Of two classes, the target is the second unless it is given."""
+    labels = np.asarray(classes).tolist()
+    if target is None and len(labels) == 2:
+        return 1
+    check_choice("target", target, labels)
+    return labels.index(target)
+
+
 def class_risk(model: Any, X: Any, target: Any, probability: bool) -> Array:
-    classes = np.asarray(model.classes_).tolist()
-    target = classes[1] if target is None and len(classes) == 2 else target
-    check_choice("target", target, classes)
+    k = class_position(model.classes_, target)
     if hasattr(model, "predict_proba"):
-        return model.predict_proba(X)[:, classes.index(target)]
+        return model.predict_proba(X)[:, k]
     if probability:
         raise TypeError(f"{type(model).__name__} has no predict_proba, so it gives no probability.")
-    scores, k = model.decision_function(X), classes.index(target)
+    scores = model.decision_function(X)
     return scores[:, k] if scores.ndim == 2 else scores * (2 * k - 1)

@@ -63,14 +63,35 @@ def run_in_slices(jobs: Sequence[Iterator[int]], threads: int, advance: Advance)
         pool.shutdown(cancel_futures=True)
 
 
+def watched() -> bool:
+    """Is this a terminal or a notebook?"""
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
 @contextmanager
 def progress_bar(total: int, label: str, unit: str, show: bool) -> Iterator[Advance]:
     """Give a function that advances a bar, which appears after a second if someone is watching."""
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if not (show and watched):
+    if not (show and watched()):
         yield lambda _: None
         return
     from tqdm import tqdm
 
     with tqdm(total=total, desc=label, unit=unit, delay=1, leave=False) as bar:
         yield bar.update
+
+
+def run_tasks(
+    task: Callable[..., Result],
+    arguments: Sequence[tuple[Any, ...]],
+    n_jobs: int | None,
+    label: str,
+    progress: bool,
+) -> list[Result]:
+    """Run long, picklable tasks under joblib: on threads, unless the user chose otherwise."""
+    results = []
+    with progress_bar(len(arguments), label, "task", progress) as advance:
+        pool = joblib.Parallel(n_threads(n_jobs), prefer="threads", return_as="generator")
+        for result in pool(joblib.delayed(task)(*given) for given in arguments):
+            results.append(result)
+            advance(1)
+    return results

@@ -10,7 +10,13 @@ from crc_fast._kernels.normal import LANES, quantile
 from crc_fast._kernels.vectors import Vector, cast, lane_numbers, store, view
 
 BATCH = 256
-STREAM = record(counter=uint64, upcoming=uint64, n_normals=np.int64, normals=(float32, BATCH))
+STREAM = record(
+    counter=uint64,
+    upcoming=uint64,
+    n_normals=np.int64,
+    normals=(float32, BATCH),
+    scratch=(uint32, LANES),
+)
 
 
 def new_stream(seed: np.random.SeedSequence) -> Array:

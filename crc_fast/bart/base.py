@@ -1,6 +1,7 @@
 """What the BART estimators share: their options, the path of a fit, and scoring in blocks."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -17,6 +18,7 @@ from crc_fast._core.tasks import n_threads, progress_bar, thread_map
 from crc_fast._kernels.compiler import Array
 from crc_fast.bart.binning import Binning
 from crc_fast.bart.chain import Problem
+from crc_fast.bart.forest import TreeSum
 from crc_fast.bart.priors import RECIPES, bushy, guess_noise, make_prior
 from crc_fast.bart.sampling import Posterior, Schedule, sample
 
@@ -29,7 +31,7 @@ WATCHED = 64  # training rows whose predictions the diagnostics follow
 BLOCK_DRAWS = 1 << 20  # rows × draws that a thread holds at once
 
 
-class BaseBART(BaseEstimator):
+class BaseBART(BaseEstimator, ABC):
     def __init__(
         self,
         *,
@@ -60,6 +62,10 @@ class BaseBART(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "forests_")
+
+    @abstractmethod
+    def _latent(self, target: Any) -> tuple[TreeSum, float, float]:
+        """A sum of trees, with the shift and the stretch that put it on the latent scale."""
 
     def _schedule(self) -> Schedule:
         def given(name: str, least: int = 1) -> int | None:

@@ -89,10 +89,10 @@ class Runner:
         self.chain = new_chain(problem, seed)
         self.status = self.chain.status[0]
 
-    def run(self, n_burn: int, n_draws: int, thin: int) -> Iterator[int]:
+    def run(self, n_burn: int, n_draws: int, thin: int, keep: bool = True) -> Iterator[int]:
         """Go on from where the chain stands, a slice at a time. Yield each slice's sweeps."""
         problem, start = self.problem, int(self.status["sweeps"])
-        n_terms = 2 * problem.n_trees * n_draws
+        n_terms = 2 * problem.n_trees * n_draws * keep
         self.journal = state.Journal(
             first=start + n_burn + thin,
             thin=thin,
@@ -134,7 +134,7 @@ class Runner:
             splits, subsets = grown(chain.splits, length), grown(chain.subsets, length)
             self.chain = self.chain._replace(splits=splits, subsets=subsets)
         needed = journal.starts.max() + self.status["n_ballots"] + n_trees
-        if needed > journal.nodes.size:
+        if needed > journal.nodes.size > 0:
             nodes, values = grown(journal.nodes, 2 * needed), grown(journal.values, 2 * needed)
             self.journal = journal._replace(nodes=nodes, values=values)
 
@@ -171,7 +171,11 @@ class Runner:
         self.compact()
         chain, journal, n_splits = self.chain, self.journal, self.status["n_splits"]
         merge_terms(
-            journal.starts, journal.nodes, journal.values, np.full(2 * n_splits, -1, np.int32)
+            chain.splits,
+            journal.starts,
+            journal.nodes,
+            journal.values,
+            np.full(2 * n_splits, -1, np.int32),
         )
         n_terms = journal.starts[-1]
         return state.Forest(

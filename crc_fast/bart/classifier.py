@@ -9,9 +9,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core.checks import check_choice, listed
 from crc_fast._core.columns import check_classes
+from crc_fast._core.risk import class_position
 from crc_fast._kernels.compiler import Array
 from crc_fast.bart.base import BaseBART, Names, Scale
-from crc_fast.bart.forest import probit
+from crc_fast.bart.forest import TreeSum, probit
 
 MAX_CLASSES = 50
 
@@ -102,13 +103,17 @@ class BARTClassifier(ClassifierMixin, BaseBART):
         k = self._position(target)
         return self._score(X, unknown, lambda codes: self._draws(codes, k, scale))
 
+    def _latent(self, target: Any) -> tuple[TreeSum, float, float]:
+        k = self._position(target)
+        return (
+            (self.forests_[0], 0, 2 * k - 1)
+            if len(self.forests_) == 1
+            else (self.forests_[k], 0, 1)
+        )
+
     def _position(self, target: Any) -> int:
         check_is_fitted(self)
-        classes = self.classes_.tolist()
-        if target is None and len(classes) == 2:
-            return 1
-        check_choice("target", target, classes)
-        return classes.index(target)
+        return class_position(self.classes_, target)
 
     def _probabilities(self, codes: Array) -> Array:
         """Forests × rows × draws."""
@@ -118,10 +123,9 @@ class BARTClassifier(ClassifierMixin, BaseBART):
         return draws / draws.sum(axis=0)
 
     def _draws(self, codes: Array, k: int, scale: Scale) -> Array:
-        if len(self.forests_) == 1:
-            latent = self.forests_[0].latent(codes)
-            latent *= 2 * k - 1
-            return latent if scale == "latent" else probit(latent)
-        if scale == "latent":
-            return self.forests_[k].latent(codes)
-        return self._probabilities(codes)[k]
+        if scale == "response" and len(self.forests_) > 1:
+            return self._probabilities(codes)[k]
+        trees, _, sign = self._latent(self.classes_[k])
+        latent = trees.latent(codes)
+        latent *= sign
+        return latent if scale == "latent" else probit(latent)

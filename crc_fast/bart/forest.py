@@ -1,12 +1,19 @@
 """The posterior of one sum of trees: pooled from the chains, and evaluated for any patient."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from crc_fast._kernels.bart.predict import WIDTH, make_plan, predict_latent
+from crc_fast._kernels.bart.compact import extract_terms
+from crc_fast._kernels.bart.predict import (
+    WIDTH,
+    make_plan,
+    predict_latent,
+    predict_tiles,
+    total_responses,
+)
 from crc_fast._kernels.bart.state import ROOT, Forest, Plan
 from crc_fast._kernels.compiler import Array, aligned_zeros
 from crc_fast._kernels.normal import LANES, to_probability
@@ -49,13 +56,65 @@ class TreeSum:
         return self.forest.intercepts.size
 
     def latent(self, codes: Array) -> Array:
-        n_rows = codes.shape[1]
-        padded = np.zeros((len(codes), -(-n_rows // WIDTH) * WIDTH), codes.dtype)
-        padded[:, :n_rows] = codes
-        reach = aligned_zeros((2 * self.plan.n_places * WIDTH,), np.uint16)
-        out = np.empty((n_rows, self.n_draws), np.float32)
-        predict_latent(self.forest, self.plan, padded, reach, np.empty(WIDTH, np.float32), out)
+        out = np.empty((codes.shape[1], self.n_draws), np.float32)
+        predict_latent(*self.arguments(codes), np.empty(WIDTH, np.float32), out)
         return out
+
+    def tiles(self, codes: Array) -> Array:
+        """As `latent`, in the order that `means` reads."""
+        tiles = aligned_zeros((-(-codes.shape[1] // WIDTH), self.n_draws, WIDTH), np.float32)
+        predict_tiles(*self.arguments(codes), tiles)
+        return tiles
+
+    def means(self, codes: Array, rest: Array, probit: bool) -> tuple[Array, Array]:
+        """The response to these trees plus other `tiles`: the rows' means and the draws' totals."""
+        rows = np.arange(len(rest) * WIDTH).reshape(-1, WIDTH // 2, 2).swapaxes(1, 2).ravel()
+        real, by_row, by_draw = rows < codes.shape[1], np.zeros(rows.size), np.zeros(self.n_draws)
+        total_responses(
+            *self.arguments(codes), rest, probit, real.astype(np.float32), by_row, by_draw
+        )
+        by_row[rows] = by_row / self.n_draws
+        return by_row[: codes.shape[1]], by_draw
+
+    def arguments(self, codes: Array) -> tuple[Forest, Plan, Array, Array]:
+        padded = np.zeros((len(codes), -(-codes.shape[1] // WIDTH) * WIDTH), codes.dtype)
+        padded[:, : codes.shape[1]] = codes
+        return (
+            self.forest,
+            self.plan,
+            padded,
+            aligned_zeros((2 * self.plan.n_places * WIDTH,), np.uint16),
+        )
+
+    def ancestry(self) -> Iterator[tuple[Array, Array]]:
+        """Yield the splits that have a parent, with those parents; then with grandparents…"""
+        parents = self.forest.splits["parent"] >> 1
+        below = above = np.arange(1, parents.size)
+        while (further := parents[above] > 0).any():
+            below, above = below[further], parents[above][further]
+            yield below, above
+
+    def using(self, variables: Sequence[int]) -> "TreeSum":
+        """The terms that depend on any of these variables."""
+        forest, chosen = self.forest, np.zeros(self.forest.splits["variable"].max() + 1, bool)
+        chosen[[j for j in variables if j < chosen.size]] = True
+        involved, numbers = (
+            np.zeros(forest.splits.size, bool),
+            np.zeros(forest.splits.size, np.int32),
+        )
+        starts, nodes, values = map(np.empty_like, (forest.starts, forest.nodes, forest.values))
+        splits, subsets = np.empty_like(forest.splits), np.empty_like(forest.subsets)
+        part = Forest(splits, subsets, starts, nodes, values, np.zeros(self.n_draws))
+        n_splits = extract_terms(forest, chosen, involved, numbers, part)
+        n_terms = starts[-1]
+        return TreeSum(
+            part._replace(
+                splits=splits[:n_splits],
+                subsets=subsets[:n_splits],
+                nodes=nodes[:n_terms],
+                values=values[:n_terms],
+            )
+        )
 
 
 def probit(latent: Array) -> Array:

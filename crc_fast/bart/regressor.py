@@ -4,11 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core.checks import check_choice
 from crc_fast._core.columns import as_numbers
 from crc_fast._kernels.compiler import Array
 from crc_fast.bart.base import BaseBART, Names, Scale
+from crc_fast.bart.forest import TreeSum
 
 MAX_STRETCH = 1000  # the outcome's range, over that of its middle 90%
 
@@ -76,6 +78,11 @@ class BARTRegressor(RegressorMixin, BaseBART):
         """The mean in each draw: rows × draws, chain after chain. Both scales are that of y."""
         check_choice("scale", scale, ("response", "latent"))
         return self._rescale(self._score(X, unknown, self._draws))
+
+    def _latent(self, target: Any) -> tuple[TreeSum, float, float]:
+        check_is_fitted(self)
+        check_choice("For a regressor, target", target, [None])
+        return self.forests_[0], self.center_, self.scale_
 
     def _draws(self, codes: Array) -> Array:
         return self.forests_[0].latent(codes)

@@ -1,16 +1,13 @@
 """How good a staging is: on held-out patients, under resampling, and beside another."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from crc_fast._core.outcomes import outcome
-from crc_fast._core.tasks import progress_bar
 from crc_fast._kernels.compiler import Array
 from crc_fast._kernels.eaccd.survival import DEATH
 from crc_fast.eaccd.factors import Grid
@@ -49,18 +46,6 @@ def compare_stagings(y: Array, groups: Array, stages: pd.Categorical) -> Staging
         spearman=float(stats.spearmanr(groups, stages.codes).statistic),
         table=pd.crosstab(stages, groups, rownames=["stage"], colnames=["group"]),
     )
-
-
-def run_tasks(
-    task: Callable[..., Any], arguments: Sequence[tuple[Any, ...]], threads: int, progress: bool
-) -> list[Any]:
-    results = []
-    with progress_bar(len(arguments), "EACCD", "fit", progress) as advance:
-        pool = joblib.Parallel(threads, prefer="threads", return_as="generator")
-        for result in pool(joblib.delayed(task)(*given) for given in arguments):
-            results.append(result)
-            advance(1)
-    return results
 
 
 def held_out_curve(

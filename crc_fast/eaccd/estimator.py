@@ -16,7 +16,7 @@ from crc_fast._core.columns import holds_numbers
 from crc_fast._core.outcomes import check_cause, check_horizon, outcome, read_survival
 from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.table import Table, as_column
-from crc_fast._core.tasks import n_threads
+from crc_fast._core.tasks import run_tasks
 from crc_fast._kernels.compiler import Array
 from crc_fast._kernels.eaccd.survival import CENSORED, COMPETING, DEATH
 from crc_fast.eaccd import assessment
@@ -234,9 +234,7 @@ class EACCD(BaseEstimator):
             (grid, follow_up.recounted(counts - f), follow_up.recounted(f), settings, most)
             for f in folds
         ]
-        curves = assessment.run_tasks(
-            assessment.held_out_curve, tasks, n_threads(n_jobs), self.progress
-        )
+        curves = run_tasks(assessment.held_out_curve, tasks, n_jobs, "EACCD", self.progress)
         table = pd.concat(curves, axis=1).dropna().rename_axis("n_groups")
         return pd.DataFrame({"c_index": table.mean(axis=1), "sd": table.std(axis=1)})
 
@@ -259,9 +257,7 @@ class EACCD(BaseEstimator):
         seeds = seed_sequence(random_state).spawn(checks.check_count("n_boot", n_boot))
         tasks = [(grid, follow_up, settings, self.n_groups_, cells, seed) for seed in seeds]
         groups = np.array(
-            assessment.run_tasks(
-                assessment.resampled_groups, tasks, n_threads(n_jobs), self.progress
-            )
+            run_tasks(assessment.resampled_groups, tasks, n_jobs, "EACCD", self.progress)
         )
         moves = np.where(
             groups == NO_GROUP, np.int16(2), np.abs(groups - self._groups[cells].astype(np.int16))

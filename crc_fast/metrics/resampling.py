@@ -25,7 +25,7 @@ class Stratum:
         self.counts, self.size = counts.astype(np.int64), int(counts.sum())
         self.crowded = self.size > CROWDED * counts.size
         if not self.crowded:
-            self.cells = np.repeat(np.arange(counts.size, dtype=np.int32), self.counts)
+            self.cells = np.repeat(np.arange(counts.size, dtype=np.uint32), self.counts)
             self.steps = poisson_steps(self.size)
 
     def draw(self, rng: np.random.Generator, stream: Array, out: Array) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import int32, int64, uint64
 
-from crc_fast._kernels.bart.state import ROOT
+from crc_fast._kernels.bart.state import ROOT, Forest
 from crc_fast._kernels.compiler import Array, kernel, step
 from crc_fast._kernels.random import scramble
 
@@ -48,6 +48,22 @@ def renamed(numbers: Array, node: int) -> int:
     return ROOT if node == ROOT else 2 * numbers[node >> 1] + (node & 1)
 
 
+@step
+def copy_split(
+    splits: Array,
+    subsets: Array,
+    s: int,
+    numbers: Array,
+    to_splits: Array,
+    to_subsets: Array,
+    to: int,
+) -> None:
+    to_splits[to] = splits[s]
+    to_splits[to].parent = renamed(numbers, splits[s].parent)
+    for word in range(subsets.shape[1]):
+        to_subsets[to, word] = subsets[s, word]
+
+
 @kernel
 def renumber(
     splits: Array, subsets: Array, users: tuple[Array, ...], numbers: Array, memory: Array
@@ -61,10 +77,7 @@ def renumber(
     kept = 1
     for s in range(1, splits.size):
         if numbers[s]:
-            splits[kept] = splits[s]
-            splits[kept].parent = renamed(numbers, splits[s].parent)
-            for word in range(subsets.shape[1]):
-                subsets[kept, word] = subsets[s, word]
+            copy_split(splits, subsets, s, numbers, splits, subsets, kept)
             numbers[s] = recall(splits, subsets, memory, kept)
             kept += numbers[s] == kept
     for nodes in users:
@@ -74,16 +87,44 @@ def renumber(
 
 
 @kernel
-def merge_terms(starts: Array, nodes: Array, values: Array, latest: Array) -> None:
-    """Add up each draw's terms on the same node, in place. `latest` is −1 for each node."""
+def merge_terms(splits: Array, starts: Array, nodes: Array, values: Array, latest: Array) -> None:
+    """Add up each draw's terms on the same child of a root, in place. `latest` is −1 by node.
+
+    Deeper terms seldom repeat, and are left so that interactions can be counted.
+    """
     kept = start = 0
     for draw in range(starts.size - 1):
         stop = starts[draw + 1]
         for term in range(start, stop):
             node = nodes[term]
-            if latest[node] >= starts[draw]:
+            if latest[node] >= starts[draw] and splits[node >> 1].parent == ROOT:
                 values[latest[node]] += values[term]
             else:
                 latest[node], nodes[kept], values[kept] = kept, node, values[term]
                 kept += 1
         start, starts[draw + 1] = stop, kept
+
+
+@kernel
+def extract_terms(
+    forest: Forest, chosen: Array, involved: Array, numbers: Array, part: Forest
+) -> int:
+    """Copy to `part` the terms below a split on a `chosen` variable. Count its splits."""
+    splits, kept = forest.splits, 1
+    for s in range(1, splits.size):
+        involved[s] = numbers[s] = chosen[splits[s].variable] | involved[splits[s].parent >> 1]
+    for s in range(splits.size - 1, 0, -1):
+        numbers[splits[s].parent >> 1] |= numbers[s]
+    part.splits[0] = splits[0]
+    for s in range(1, splits.size):
+        if numbers[s]:
+            copy_split(splits, forest.subsets, s, numbers, part.splits, part.subsets, kept)
+            numbers[s], kept = kept, kept + 1
+    part.starts[0] = n_terms = 0
+    for draw in range(forest.intercepts.size):
+        for term in range(forest.starts[draw], forest.starts[draw + 1]):
+            if involved[forest.nodes[term] >> 1]:
+                part.nodes[n_terms] = renamed(numbers, forest.nodes[term])
+                part.values[n_terms], n_terms = forest.values[term], n_terms + 1
+        part.starts[draw + 1] = n_terms
+    return kept

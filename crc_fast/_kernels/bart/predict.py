@@ -5,12 +5,13 @@ it. Its place is reused after the last, so the results that are in use stay in t
 """
 
 import numpy as np
-from numpy import float32, int32, uint16, uint32, uint64
+from numpy import float32, float64, int32, uint16, uint32, uint64
 
 from crc_fast._kernels.bart.index import in_subset
 from crc_fast._kernels.bart.state import ROOT, Forest, Plan
 from crc_fast._kernels.compiler import Array, kernel, step
-from crc_fast._kernels.vectors import cast, load, spread, store, view, where
+from crc_fast._kernels.normal import cdf
+from crc_fast._kernels.vectors import Vector, cast, load, spread, store, total, view, where
 
 UNKNOWN = 0xFFFF  # the code of a value to average over
 WIDTH = 64  # rows in a block
@@ -88,6 +89,24 @@ def route(forest: Forest, plan: Plan, s: int, codes: Array, start: int, reach: A
     store(reach, right, arriving - going)
 
 
+@step
+def sum_trees(
+    forest: Forest, plan: Plan, codes: Array, start: int, draw: int, reach: Array
+) -> tuple[Vector, Vector]:
+    """A block's even rows and its odd ones, as they are cheapest to part. Draws go in order."""
+    if draw == 0:
+        store(reach, ROOT * WIDTH, spread(WHOLE, WIDTH))
+    for s in range(plan.ready[draw - 1] if draw else 1, plan.ready[draw]):
+        route(forest, plan, s, codes, start, reach)
+    even = odd = spread(float32(0), HALF)
+    for term in range(uint64(forest.starts[draw]), uint64(forest.starts[draw + 1])):
+        pairs = view(load(reach, plan.terms[term], WIDTH), uint32)
+        even += forest.values[term] * cast(pairs & 0xFFFF, float32)
+        odd += forest.values[term] * cast(pairs >> 16, float32)
+    intercept = forest.intercepts[draw]
+    return even * (1 / WHOLE) + intercept, odd * (1 / WHOLE) + intercept
+
+
 @kernel
 def predict_latent(
     forest: Forest, plan: Plan, codes: Array, reach: Array, sums: Array, out: Array
@@ -96,17 +115,50 @@ def predict_latent(
 
     `reach` is scratch: a block for both children of each place. So is `sums`, of one block.
     """
-    store(reach, ROOT * WIDTH, spread(WHOLE, WIDTH))
     for start in range(0, out.shape[0], WIDTH):
         for draw in range(out.shape[1]):
-            for s in range(plan.ready[draw - 1] if draw else 1, plan.ready[draw]):
-                route(forest, plan, s, codes, start, reach)
-            even = odd = spread(float32(0), HALF)  # rows; they are cheapest to part this way
-            for term in range(uint64(forest.starts[draw]), uint64(forest.starts[draw + 1])):
-                pairs = view(load(reach, plan.terms[term], WIDTH), uint32)
-                even += forest.values[term] * cast(pairs & 0xFFFF, float32)
-                odd += forest.values[term] * cast(pairs >> 16, float32)
-            store(sums, 0, even * (1 / WHOLE) + forest.intercepts[draw])
-            store(sums, HALF, odd * (1 / WHOLE) + forest.intercepts[draw])
+            even, odd = sum_trees(forest, plan, codes, start, draw, reach)
+            store(sums, 0, even)
+            store(sums, HALF, odd)
             for i in range(min(WIDTH, out.shape[0] - start)):
                 out[start + i, draw] = sums[(i >> 1) + (i & 1) * HALF]
+
+
+@kernel
+def predict_tiles(forest: Forest, plan: Plan, codes: Array, reach: Array, tiles: Array) -> None:
+    """Fill `tiles`, blocks × draws × (even rows, odd rows), with the sums of trees."""
+    n_blocks, n_draws, _ = tiles.shape
+    for block in range(n_blocks):
+        for draw in range(n_draws):
+            even, odd = sum_trees(forest, plan, codes, block * WIDTH, draw, reach)
+            store(tiles, (block * n_draws + draw) * WIDTH, even)
+            store(tiles, (block * n_draws + draw) * WIDTH + HALF, odd)
+
+
+@kernel
+def total_responses(
+    forest: Forest,
+    plan: Plan,
+    codes: Array,
+    reach: Array,
+    rest: Array,
+    probit: bool,
+    real: Array,
+    by_row: Array,
+    by_draw: Array,
+) -> None:
+    """Add the trees to the tiles of the `rest`, and total the responses both ways.
+
+    `real` is 0 for a row that is padding. It and `by_row` are in the order of the tiles.
+    """
+    n_blocks, n_draws, _ = rest.shape
+    for block in range(n_blocks):
+        for draw in range(n_draws):
+            for half, trees in enumerate(
+                sum_trees(forest, plan, codes, block * WIDTH, draw, reach)
+            ):
+                row = block * WIDTH + half * HALF
+                latent = trees + load(rest, (block * n_draws + draw) * WIDTH + half * HALF, HALF)
+                response = (cdf(latent) if probit else latent) * load(real, row, HALF)
+                store(by_row, row, load(by_row, row, HALF) + cast(response, float64))
+                by_draw[draw] += total(response)

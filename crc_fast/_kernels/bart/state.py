@@ -86,7 +86,10 @@ class Prior(NamedTuple):
 
 
 class Journal(NamedTuple):
-    """The draws that a chain keeps. Each is an intercept plus a value for each of some nodes."""
+    """The draws that a chain keeps. Each is an intercept plus a value for each of some nodes.
+
+    One with no room for nodes keeps only the `uses`.
+    """
 
     first: int  # the sweep that gives the first draw
     thin: int

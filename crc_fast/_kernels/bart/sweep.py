@@ -50,8 +50,6 @@ def keep_draw(chain: Chain, journal: Journal, draw: int) -> None:
     journal.starts[draw + 1] = term
     journal.intercepts[draw] = intercept * status.unit
     journal.noise_variances[draw] = status.noise_variance
-    for j in range(chain.uses.size):
-        journal.uses[j] += chain.uses[j]
     for k, row in enumerate(journal.watched):
         latent = chain.latents[row] if chain.latents.size else 0
         journal.trace[draw, k] = (latent - chain.residuals[row]) * status.unit
@@ -68,15 +66,18 @@ def run_sweeps(chain: Chain, index: RowIndex, prior: Prior, journal: Journal, un
 
     A sweep can add one leaf to each tree.
     """
-    status, n_trees = chain.status[0], chain.n_leaves.size
+    status, n_trees, keeps = chain.status[0], chain.n_leaves.size, journal.nodes.size > 0
     while status.sweeps < until and not status.off_scale:
         draw = draws_kept(journal, status.sweeps)
         if (
             status.n_free < n_trees
             or status.n_splits + n_trees > chain.splits.size
-            or journal.starts[draw] + status.n_ballots + n_trees > journal.nodes.size
+            or (keeps and journal.starts[draw] + status.n_ballots + n_trees > journal.nodes.size)
         ):
             return
         sweep(chain, index, prior)
         if draws_kept(journal, status.sweeps) > draw:
-            keep_draw(chain, journal, draw)
+            for j in range(chain.uses.size):
+                journal.uses[j] += chain.uses[j]
+            if keeps:
+                keep_draw(chain, journal, draw)

@@ -7,10 +7,10 @@ little under 1, in vector lanes, and the few draws that a replicate still lacks 
 import math
 
 import numpy as np
-from numpy import int16, int32
+from numpy import int16, int32, uint64
 
 from crc_fast._kernels.compiler import Array, Record, kernel, step
-from crc_fast._kernels.random import below, keyed_bits, random_bits
+from crc_fast._kernels.random import keyed_bits, random_bits
 from crc_fast._kernels.vectors import Vector, cast, lane, lane_numbers, load, spread, store, view
 
 LANES = 32
@@ -55,10 +55,14 @@ def draw_poissons(stream: Record, counts: Array, steps: Array, batch: Array) -> 
 @kernel
 def resample(stream: Array, counts: Array, cells: Array, steps: Array, batch: Array) -> None:
     """Fill a batch with multinomial counts. `cells` names each row's cell."""
-    drawn = draw_poissons(stream[0], counts, steps, batch)
+    drawn, picks = draw_poissons(stream[0], counts, steps, batch), stream[0].scratch
     for replicate in range(LANES):
         lacking = cells.size - lane(drawn, replicate)
         if lacking < 0:
             batch[:, replicate], lacking = 0, cells.size
-        for _ in range(lacking):
-            batch[cells[below(stream[0], cells.size)], replicate] += 1
+        key = random_bits(stream[0])
+        for start in range(0, lacking, WORDS):
+            rows = cast(keyed_bits(key, lane_numbers(WORDS) + start), uint64) * cells.size >> 32
+            store(picks, 0, rows)
+            for k in range(min(WORDS, lacking - start)):
+                batch[cells[picks[k]], replicate] += 1

@@ -1,0 +1,155 @@
+"""Shapley values."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crc_fast._core.risk import class_position, unwrap
+from crc_fast._core.seeds import RandomState, seed_sequence
+from crc_fast._core.table import Table
+from crc_fast._core.tasks import n_threads, progress_bar, thread_map, watched
+from crc_fast._kernels.bart.shapley import add_shapley, new_path
+from crc_fast._kernels.compiler import Array
+from crc_fast.bart.base import BaseBART, Names
+from crc_fast.explain.altered import AnyModel, Question
+
+BLOCK = 512  # rows
+
+
+@dataclass(frozen=True, eq=False)
+class ShapValues:
+    """A patient's `values` (patients × predictors) and `base_values` add up to the prediction.
+
+    `data` has the predictors that were explained, in the order of the columns.
+    """
+
+    values: Array
+    base_values: Array
+    data: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.values, self.data.index, self.data.columns)
+
+    def to_shap(self) -> Any:
+        """A `shap.Explanation`, for that package's plots."""
+        return import_shap().Explanation(
+            self.values,
+            base_values=self.base_values,
+            data=as_matrix(self.data)[0],
+            display_data=self.data.to_numpy(object),
+            feature_names=[str(name) for name in self.data.columns],
+        )
+
+
+def import_shap() -> Any:
+    try:
+        import shap
+    except ImportError:
+        raise ImportError(
+            'This needs the shap package. In the clone: pip install ".[shap]"'
+        ) from None
+    return shap
+
+
+def as_matrix(frame: pd.DataFrame) -> tuple[Array, dict[Any, Any]]:
+    """Numbers, with each level as its position; and the levels of each column that has them."""
+    columns, levels = [], {}
+    for name, column in frame.items():
+        if column.dtype.kind in "biuf":
+            columns.append(column.to_numpy(float, na_value=np.nan))
+        else:
+            positions, levels[name] = pd.factorize(column, sort=True)
+            columns.append(np.where(positions < 0, np.nan, positions))
+    return np.column_stack(columns), levels
+
+
+def shap_values(
+    model: Any,
+    X: Any,
+    *,
+    horizon: float | None = None,
+    cause: int = 1,
+    target: Any = None,
+    unknown: Names = (),
+    random_state: RandomState = None,
+    n_jobs: int | None = None,
+    progress: bool = True,
+) -> ShapValues:
+    """Share out each patient's prediction among the predictors.
+
+    For BART the values are exact and path-dependent, on the latent scale, and add up to the mean of
+    the latent draws. A predictor that is `unknown` gets 0. In a pipeline, they explain the columns
+    that reach BART.
+
+    Other models go through the shap package: tree ensembles on the scale of their raw output, and
+    the rest by permutation on the scale of the risk, with the patients of `X` as the background.
+    """
+    inner, reaching = unwrap(model, X)
+    if isinstance(inner, BaseBART):
+        return exact_values(inner, reaching, target, unknown, n_threads(n_jobs), progress)
+    if unknown:
+        raise TypeError("Only BART takes unknown=.")
+    seed = int(seed_sequence(random_state).generate_state(1)[0])
+    return through_shap(AnyModel(model, X, Question(horizon, cause, target)), seed, progress)
+
+
+def exact_values(
+    model: Any, X: Any, target: Any, unknown: Names, threads: int, progress: bool
+) -> ShapValues:
+    (trees, shift, stretch), codes = model._latent(target), model._encode(X, unknown)
+    forest, depth = trees.forest, 1 + sum(1 for _ in trees.ancestry())
+    node_values = np.bincount(forest.nodes, forest.values) * (stretch / trees.n_draws)
+
+    def block(start: int) -> tuple[Array, float]:
+        part = codes[:, start : start + BLOCK].copy()
+        out = np.zeros(part.shape)
+        return out.T, add_shapley(forest, node_values, part, new_path(part.shape[1], depth), out)
+
+    values, starts, base = np.empty(codes.shape[::-1]), range(0, codes.shape[1], BLOCK), 0.0
+    with progress_bar(len(values), "Explaining", "row", progress) as advance:
+        for start, result in zip(starts, thread_map(block, starts, threads), strict=True):
+            values[start : start + BLOCK], base = result
+            advance(len(result[0]))
+    names = model.binning_.names
+    columns = Table.matching(X, names, model._named, type(model).__name__).columns
+    index = X.index if isinstance(X, pd.DataFrame) else range(len(values))
+    data = pd.DataFrame({name: columns.get(name, np.nan) for name in names}, index)
+    return ShapValues(
+        values, np.full(len(values), base + shift + stretch * forest.intercepts.mean()), data
+    )
+
+
+def through_shap(subject: AnyModel, seed: int, progress: bool) -> ShapValues:
+    shap, model, frame, question = import_shap(), subject.model, subject.frame, subject.question
+    if shap.TreeExplainer.supports_model_with_masker(model, None):
+        found = shap.TreeExplainer(model)(subject.given(frame))
+        values, base, classes = found.values, found.base_values, [*getattr(model, "classes_", ())]
+        if classes:
+            k = class_position(classes, question.target)
+            values, base = (
+                (values[..., k], base[..., k])
+                if values.ndim == 3
+                else (values * (2 * k - 1), base * (2 * k - 1))
+            )
+        return ShapValues(values, np.ravel(base), frame)
+    matrix, levels = as_matrix(frame)
+
+    def predict(rows: Array) -> Array:
+        masked = pd.DataFrame(rows, columns=frame.columns)
+        for name, labels in levels.items():
+            masked[name] = labels.array.take(masked[name].fillna(-1).to_numpy(int), allow_fill=True)
+        return question.ask(model, subject.given(masked))
+
+    state = np.random.get_state()  # noqa: NPY002 (shap seeds and draws from the global generator)
+    try:
+        explainer = shap.PermutationExplainer(predict, matrix, seed=seed)
+        found = explainer(
+            matrix,
+            max_evals=max(500, 2 * matrix.shape[1] + 1),
+            silent=not progress or not watched(),
+        )
+    finally:
+        np.random.set_state(state)  # noqa: NPY002
+    return ShapValues(found.values, found.base_values, frame)
