@@ -1,6 +1,5 @@
 """Reads one column, as numbers or as levels."""
 
-import numbers
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -91,7 +90,7 @@ def factorize(name: Hashable, column: Any) -> tuple[Array, list[Any]]:
 class Levels:
     """The levels of a categorical predictor."""
 
-    labels: tuple[str, ...]
+    labels: tuple[Any, ...]
     ordered: bool
 
     @classmethod
@@ -108,9 +107,11 @@ class Levels:
             labels = [labels[k] for k in np.flatnonzero(counts)]
         if not categorical:
             refuse_numbers_as_text(name, labels)
-        spellings: dict[str, str] = {}
+        spellings: dict[str, Any] = {}
         for label in labels if ordered else sorted(labels, key=str):
-            spellings.setdefault(label_key(label), str(label).strip())
+            spellings.setdefault(
+                label_key(label), label.strip() if isinstance(label, str) else label
+            )
         spellings.pop("", None)
         if len(spellings) > most:
             raise ValueError(
@@ -118,8 +119,7 @@ class Levels:
                 "Drop it if it is an identifier; otherwise group its levels."
             )
         keys = spellings if ordered else sorted(spellings)
-        whole = {label_key(label) for label in labels if isinstance(label, numbers.Number)}
-        levels = cls(tuple(key if key in whole else spellings[key] for key in keys), ordered)
+        levels = cls(tuple(spellings[key] for key in keys), ordered)
         return levels, levels.lookup(factorized[1], 0)[positions]
 
     def lookup(self, labels: list[Any], unseen: int) -> Array:

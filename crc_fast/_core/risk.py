@@ -38,7 +38,7 @@ def predict_risk(
         return class_risk(model, X, target, probability)
     if hasattr(model, "predict_risk") and horizon is not None:
         return np.asarray(model.predict_risk(X, horizon, cause=cause))
-    if cause != 1:
+    if cause != getattr(model, "cause", 1):
         raise ValueError(
             f"The risk of cause {cause} needs a horizon, and a model with predict_risk."
         )

@@ -12,7 +12,7 @@ from crc_fast._kernels.compiler import Array
 from crc_fast._kernels.eaccd.survival import DEATH
 from crc_fast.eaccd.factors import Grid
 from crc_fast.eaccd.follow_up import FollowUp
-from crc_fast.eaccd.staging import NO_GROUP, Settings, Staging
+from crc_fast.eaccd.staging import NO_GROUP, Settings, Staging, automatic_size
 from crc_fast.metrics.comparison import compare
 from crc_fast.metrics.concordance import c_index
 from crc_fast.metrics.curves import LifeTable
@@ -48,11 +48,19 @@ def compare_stagings(y: Array, groups: Array, stages: pd.Categorical) -> Staging
     )
 
 
+def relearn(grid: Grid, follow_up: FollowUp, settings: Settings) -> Staging:
+    """A fold or a resample of a small cohort still clusters its two largest combinations."""
+    sizes = follow_up.n_patients
+    wanted = automatic_size(sizes) if settings.min_size == "auto" else settings.min_size
+    second = int(np.sort(sizes)[-2:][0])
+    return Staging.learn(grid, follow_up, replace(settings, min_size=max(1, min(wanted, second))))
+
+
 def held_out_curve(
     grid: Grid, train: FollowUp, test: FollowUp, settings: Settings, most: int
 ) -> pd.Series:
     """The C-index in `test`, by number of groups, of a staging that is learnt in `train`."""
-    staging, entries, curve = Staging.learn(grid, train, settings), test.entries, {}
+    staging, entries, curve = relearn(grid, train, settings), test.entries, {}
     for n_groups in range(1, min(most, staging.leaves.size) + 1):
         groups = staging.groups(n_groups)[entries["combination"]]
         y, counts = (
@@ -81,7 +89,7 @@ def resampled_groups(
 ) -> Array:
     counts = follow_up.entries["count"]
     drawn = np.random.default_rng(seed).multinomial(int(counts.sum()), counts / counts.sum())
-    staging = Staging.learn(grid, follow_up.recounted(drawn), settings)
+    staging = relearn(grid, follow_up.recounted(drawn), settings)
     return staging.groups(min(n_groups, staging.leaves.size))[cells].astype(np.int16)
 
 

@@ -90,7 +90,7 @@ class Grid:
         """Such as `T3 N1 M0`."""
         pairs = zip(self.factors.values(), self.levels_of(cells), strict=True)
         columns = [[levels.labels[k] for k in positions.tolist()] for levels, positions in pairs]
-        return [" ".join(labels) for labels in zip(*columns, strict=True)]
+        return [" ".join(map(str, labels)) for labels in zip(*columns, strict=True)]
 
     def columns(self, cells: Array) -> dict[Hashable, pd.Categorical]:
         return {

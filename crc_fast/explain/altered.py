@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_regressor
 
-from crc_fast._core.checks import check_choice
+from crc_fast._core.checks import check_choice, check_present
 from crc_fast._core.risk import predict_risk, unwrap
 from crc_fast._core.table import Table, values_of
 from crc_fast._kernels.compiler import Array
@@ -59,6 +59,8 @@ class AnyModel:
 
     def column(self, name: Hashable) -> pd.Series:
         self.table.column(name)  # for its error
+        if self.table.named and hasattr(self.model, "feature_names_in_"):
+            check_choice("A predictor", name, self.model.feature_names_in_)
         return self.frame[name]
 
     def given(self, frame: pd.DataFrame) -> Any:
@@ -80,6 +82,7 @@ class AnyModel:
                 raise ValueError("Only BART has scale='latent'.")
             else:
                 rows.append(self.question.ask(inner, X))
+            check_present("The model's prediction", rows[-1])
         return Means(np.array(rows), np.array(draws) if draws else None)
 
     def posterior_means(self, model: Any, X: Any) -> tuple[Array, Array]:
@@ -119,7 +122,7 @@ class OneTreeSum(AnyModel):
         return np.broadcast_to(codes, self.codes.shape[1])
 
     def means(self, changes: Sequence[Change], posterior: bool = False) -> Means:
-        names, n_rows = [name for name in changes[0] if name in self.positions], self.codes.shape[1]
+        names, n_rows = list(changes[0]), self.codes.shape[1]
         columns = [self.positions[name] for name in names]
         part, coded = (
             self.trees.using(columns),
@@ -137,6 +140,14 @@ class OneTreeSum(AnyModel):
                 by_row[k, rows], totals = part.means(codes, rest, self.probit)
                 by_draw[k] += totals / n_rows
         return Means(self.shift + self.stretch * by_row, self.shift + self.stretch * by_draw)
+
+
+def cause_of(model: Any, cause: int | None) -> int:
+    """Unless it is given, the cause that the model was fitted to."""
+    if cause is not None:
+        return cause
+    model = getattr(model, "best_estimator_", model)
+    return getattr(model[-1] if hasattr(model, "steps") else model, "cause", 1)
 
 
 def alterable(model: Any, X: Any, question: Question) -> AnyModel:

@@ -13,9 +13,10 @@ from crc_fast._core.tasks import n_threads, progress_bar, thread_map, watched
 from crc_fast._kernels.bart.shapley import add_shapley, new_path
 from crc_fast._kernels.compiler import Array
 from crc_fast.bart.base import BaseBART, Names
-from crc_fast.explain.altered import AnyModel, Question
+from crc_fast.explain.altered import AnyModel, Question, cause_of
 
 BLOCK = 512  # rows
+MIN_BACKGROUND = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ def as_matrix(frame: pd.DataFrame) -> tuple[Array, dict[Any, Any]]:
     """Numbers, with each level as its position; and the levels of each column that has them."""
     columns, levels = [], {}
     for name, column in frame.items():
-        if column.dtype.kind in "biuf":
+        if column.dtype.kind in "iuf":
             columns.append(column.to_numpy(float, na_value=np.nan))
         else:
             positions, levels[name] = pd.factorize(column, sort=True)
@@ -70,9 +71,10 @@ def shap_values(
     X: Any,
     *,
     horizon: float | None = None,
-    cause: int = 1,
+    cause: int | None = None,
     target: Any = None,
     unknown: Names = (),
+    background: Any = None,
     random_state: RandomState = None,
     n_jobs: int | None = None,
     progress: bool = True,
@@ -84,15 +86,29 @@ def shap_values(
     that reach BART.
 
     Other models go through the shap package: tree ensembles on the scale of their raw output, and
-    the rest by permutation on the scale of the risk, with the patients of `X` as the background.
+    the rest by permutation on the scale of the risk, against the
+    patients of `background`, or of `X`.
     """
     inner, reaching = unwrap(model, X)
     if isinstance(inner, BaseBART):
-        return exact_values(inner, reaching, target, unknown, n_threads(n_jobs), progress)
+        found = exact_values(inner, reaching, target, unknown, n_threads(n_jobs), progress)
+        if isinstance(X, pd.DataFrame):
+            found.data.index = X.index
+        return found
     if unknown:
         raise TypeError("Only BART takes unknown=.")
+    question = Question(horizon, cause_of(model, cause), target)
+    subject = AnyModel(model, X, question)
+    if subject.table.named and hasattr(model, "feature_names_in_"):
+        columns = {name: subject.column(name) for name in model.feature_names_in_}
+        subject = AnyModel(model, pd.DataFrame(columns), question)
+    numeric = all(dtype.kind in "biuf" for dtype in subject.frame.dtypes)
+    # shap's tree explainer reads a split on a set of levels as if it were a cut.
+    by_cuts = numeric and getattr(model, "is_categorical_", None) is None
+    if by_cuts and import_shap().TreeExplainer.supports_model_with_masker(model, None):
+        return from_trees(subject)
     seed = int(seed_sequence(random_state).generate_state(1)[0])
-    return through_shap(AnyModel(model, X, Question(horizon, cause, target)), seed, progress)
+    return by_permutation(subject, X if background is None else background, seed, progress)
 
 
 def exact_values(
@@ -114,27 +130,35 @@ def exact_values(
             advance(len(result[0]))
     names = model.binning_.names
     columns = Table.matching(X, names, model._named, type(model).__name__).columns
-    index = X.index if isinstance(X, pd.DataFrame) else range(len(values))
-    data = pd.DataFrame({name: columns.get(name, np.nan) for name in names}, index)
+    data = pd.DataFrame({name: columns.get(name, np.nan) for name in names}, range(len(values)))
     return ShapValues(
         values, np.full(len(values), base + shift + stretch * forest.intercepts.mean()), data
     )
 
 
-def through_shap(subject: AnyModel, seed: int, progress: bool) -> ShapValues:
+def from_trees(subject: AnyModel) -> ShapValues:
+    found = import_shap().TreeExplainer(subject.model)(subject.given(subject.frame))
+    values, base = found.values, found.base_values
+    if hasattr(subject.model, "classes_"):
+        k = class_position(subject.model.classes_, subject.question.target)
+        sign = 2 * k - 1  # one output is the log odds of the second class
+        values, base = (
+            (values[..., k], base[..., k]) if values.ndim == 3 else (sign * values, sign * base)
+        )
+    return ShapValues(values, np.ravel(base), subject.frame)
+
+
+def by_permutation(subject: AnyModel, background: Any, seed: int, progress: bool) -> ShapValues:
     shap, model, frame, question = import_shap(), subject.model, subject.frame, subject.question
-    if shap.TreeExplainer.supports_model_with_masker(model, None):
-        found = shap.TreeExplainer(model)(subject.given(frame))
-        values, base, classes = found.values, found.base_values, [*getattr(model, "classes_", ())]
-        if classes:
-            k = class_position(classes, question.target)
-            values, base = (
-                (values[..., k], base[..., k])
-                if values.ndim == 3
-                else (values * (2 * k - 1), base * (2 * k - 1))
-            )
-        return ShapValues(values, np.ravel(base), frame)
-    matrix, levels = as_matrix(frame)
+    others = AnyModel(model, background, question)
+    if others.table.n_rows < MIN_BACKGROUND:
+        raise ValueError(
+            f"The values are relative to a background of patients, and there are only "
+            f"{others.table.n_rows}. Pass background=, such as the training data."
+        )
+    reference = pd.DataFrame({name: others.column(name) for name in frame})
+    both, levels = as_matrix(pd.concat([frame, reference]))
+    matrix = both[: len(frame)]
 
     def predict(rows: Array) -> Array:
         masked = pd.DataFrame(rows, columns=frame.columns)
@@ -144,7 +168,7 @@ def through_shap(subject: AnyModel, seed: int, progress: bool) -> ShapValues:
 
     state = np.random.get_state()  # noqa: NPY002 (shap seeds and draws from the global generator)
     try:
-        explainer = shap.PermutationExplainer(predict, matrix, seed=seed)
+        explainer = shap.PermutationExplainer(predict, both[len(frame) :], seed=seed)
         found = explainer(
             matrix,
             max_evals=max(500, 2 * matrix.shape[1] + 1),

@@ -11,7 +11,7 @@ from crc_fast._core.checks import check_level
 from crc_fast._core.columns import holds_numbers, label_key
 from crc_fast._core.table import values_of
 from crc_fast.bart.base import Scale
-from crc_fast.explain.altered import AnyModel, Question, alterable
+from crc_fast.explain.altered import AnyModel, Question, alterable, cause_of
 
 N_POINTS = 19  # the 5th to the 95th percentile
 
@@ -46,7 +46,7 @@ def partial_dependence(
     scale: Scale = "response",
     level: float = 0.95,
     horizon: float | None = None,
-    cause: int = 1,
+    cause: int | None = None,
     target: Any = None,
 ) -> pd.DataFrame:
     """The mean prediction over the patients of `X`, with a predictor set to each `value` in turn.
@@ -57,7 +57,10 @@ def partial_dependence(
 
     For two predictors, pass a pair of names (and of grids). The frame then has a `second_value`.
     """
-    tail, subject = check_level(level), alterable(model, X, Question(horizon, cause, target, scale))
+    tail, subject = (
+        check_level(level),
+        alterable(model, X, Question(horizon, cause_of(model, cause), target, scale)),
+    )
     names, grids = [variable], [grid]
     if isinstance(variable, list | tuple):
         names, grids = list(variable), [None, None] if grid is None else grid
@@ -87,11 +90,11 @@ def individual_curves(
     grid: Sequence[Any] | None = None,
     scale: Scale = "response",
     horizon: float | None = None,
-    cause: int = 1,
+    cause: int | None = None,
     target: Any = None,
 ) -> pd.DataFrame:
     """Each patient's prediction (rows) at each value (columns), before they are averaged."""
-    subject = alterable(model, X, Question(horizon, cause, target, scale))
+    subject = alterable(model, X, Question(horizon, cause_of(model, cause), target, scale))
     axis = grid_of(subject, variable, grid)
     by_row = subject.means([{variable: axis.iloc[[k]]} for k in range(len(axis))]).by_row
     return pd.DataFrame(by_row.T, subject.frame.index, pd.Index(axis, name=variable))

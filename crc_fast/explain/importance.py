@@ -14,7 +14,7 @@ from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.table import as_column
 from crc_fast._core.tasks import run_tasks
 from crc_fast._kernels.compiler import Array
-from crc_fast.explain.altered import AnyModel, Question, alterable
+from crc_fast.explain.altered import AnyModel, Question, alterable, cause_of
 from crc_fast.metrics.censoring import Known, weigh
 from crc_fast.metrics.cohort import Cohort, checked_cohort
 from crc_fast.metrics.comparison import Metric
@@ -54,11 +54,9 @@ def shuffled_predictions(
 ) -> Array:
     rng, columns = np.random.default_rng(seed), {name: subject.column(name) for name in names}
     orders = [rng.permutation(subject.table.n_rows) for _ in range(n_repeats)]
-    predictions = subject.means(
+    return subject.means(
         [{n: c.take(order) for n, c in columns.items()} for order in orders]
     ).by_row
-    checks.check_present("A shuffled patient's prediction", predictions.ravel())
-    return predictions
 
 
 def permutation_importance(
@@ -70,7 +68,7 @@ def permutation_importance(
     groups: Mapping[Hashable, Sequence[Hashable]] | None = None,
     n_repeats: int = 10,
     horizon: float | None = None,
-    cause: int = 1,
+    cause: int | None = None,
     target: Any = None,
     level: float = 0.95,
     random_state: RandomState = None,
@@ -93,14 +91,13 @@ def permutation_importance(
     if target is None and not is_survival(y) and len(getattr(model, "classes_", ())) == 2:
         target = model.classes_[1]
     question, inference = (
-        Question(horizon, cause, target, probability=name == "brier"),
+        Question(horizon, cause_of(model, cause), target, probability=name == "brier"),
         Inference(level),
     )
     subject, n_repeats = alterable(model, X, question), checks.check_count("n_repeats", n_repeats)
     if groups is None:
-        groups = {
-            column: [column] for column in getattr(subject, "positions", subject.table.columns)
-        }
+        used = getattr(model, "feature_names_in_", None) if subject.table.named else None
+        groups = {name: [name] for name in (subject.table.columns if used is None else used)}
     baseline = subject.means([{}]).by_row[0]
     cohort, measure = judge(name, y, baseline, question)
     intact, shares = (

@@ -53,6 +53,8 @@ class Protocol:
         checks.check_choice("rule", self.rule, ("local", "global_max", "global_se", "fdr"))
         for name in ("n_permutations", "n_trees", "n_burn", "n_draws", "n_fits"):
             checks.check_count(name, getattr(self, name), least=int(name != "n_burn"))
+        if n_predictors < 2:
+            raise ValueError("Selection compares the predictors' shares, so it needs two or more.")
         if not 0 < self.alpha < 1:
             raise ValueError(f"alpha must lie between 0 and 1, such as 0.05; got {self.alpha!r}.")
         needed = math.ceil((n_predictors if self.rule == "fdr" else 1) / self.alpha - 1e-9)

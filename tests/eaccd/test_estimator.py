@@ -244,6 +244,21 @@ def test_stability(registry):
     assert one["same"].min() < 0.95 < one["within_one"].mean()
 
 
+def test_the_lookup_table_joins_on_numbers_booleans_and_bands(trial):
+    X = trial[["extent"]].assign(spread=trial["node4"] == 1, age=pd.cut(trial["age"], [0, 60, 99]))
+    model = cf.EACCD().fit(X, cf.outcome(trial["os_months"], trial["os_event"]))
+    np.testing.assert_array_equal(
+        X.merge(model.lookup_table(), how="left")["group"], model.predict(X)
+    )
+
+
+def test_a_cohort_that_barely_fits_can_be_resampled():
+    X, y = {"arm": np.repeat([*"abc"], [30, 10, 5])}, cf.outcome(np.arange(45) % 20, np.ones(45))
+    model = cf.EACCD().fit(X, y)
+    assert model.stability(X, y, n_boot=30, random_state=0)["within_one"].tolist() == [1, 1, 1]
+    assert model.cross_validate(X, y, random_state=0).index.tolist() == [1, 2]
+
+
 def test_in_a_search(registry):
     folds = cf.metrics.EventStratifiedKFold(2, random_state=0)
     search = GridSearchCV(

@@ -166,11 +166,33 @@ def test_other_models_go_through_shap(trial, X):
         (forest, numbers, forest.predict_proba(numbers)[:, 0]),
         (boosting, numbers, -boosting.decision_function(numbers)),
     ]:
-        found = cf.shap_values(model, data, target=0)
+        found = cf.shap_values(model, data.iloc[:, ::-1], target=0, background=X)
         np.testing.assert_allclose(
             found.base_values + found.values.sum(axis=1), expected, atol=1e-6
         )
         assert isinstance(found.to_shap(), shap.Explanation)
+
+
+def test_trees_that_split_on_levels_are_explained_by_permutation(trial):
+    pytest.importorskip("shap")
+    X = trial[["age"]].assign(rx=trial["rx"].astype("category"), spread=trial["node4"] == 1)
+    model = HistGradientBoostingClassifier(max_iter=5).fit(X, trial["died"])
+    found = cf.shap_values(model, X[:1], background=X[:30])
+    assert found.base_values + found.values.sum() == pytest.approx(model.predict_proba(X[:1])[:, 1])
+    with pytest.raises(ValueError, match="Pass background="):
+        cf.shap_values(model, X[:1])
+
+
+def test_importance_follows_the_models_cause(trial):
+    X, y = (
+        trial[["t", "node4"]],
+        cf.outcome(trial["recurrence_days"], np.where(trial["recurred"], 2, trial["died"])),
+    )
+    model = cf.EACCD(cause=2).fit(X, y)
+    found, expected = (
+        cf.permutation_importance(model, X, y, cause=c, random_state=0) for c in (None, 2)
+    )
+    pd.testing.assert_frame_equal(found, expected)
 
 
 def test_interaction_counts_are_those_of_the_trees(monkeypatch):
@@ -199,3 +221,5 @@ def test_interaction_counts_are_those_of_the_trees(monkeypatch):
 def test_an_absent_column_is_named(case, X):
     with pytest.raises(ValueError, match="Did you mean 'nodes'"):
         cf.partial_dependence(case[0], X, "node", **case[2])
+    with pytest.raises(ValueError, match="A predictor must be one of"):
+        cf.partial_dependence(case[0], X.assign(unused=1), "unused", **case[2])

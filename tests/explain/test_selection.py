@@ -53,10 +53,10 @@ def test_noise_is_selected_at_about_alpha_whatever_its_kind(binary, monkeypatch)
 def planted():
     rng = np.random.default_rng(1)
     X = unlike_predictors(rng, 500).join(
-        pd.DataFrame(rng.normal(size=(500, 6))).add_prefix("noise")
+        pd.DataFrame(rng.normal(size=(500, 30))).add_prefix("noise")
     )
     X["age"] = rng.normal(size=500)
-    return X, np.sin(2 * X["number"]) + X["age"] + rng.normal(size=500)
+    return X, np.sin(2 * X["number"]) + np.cos(2 * X["age"]) + rng.normal(size=500)
 
 
 @pytest.mark.parametrize("rule", ["local", "global_max", "global_se", "fdr"])
@@ -64,15 +64,16 @@ def planted():
 def test_planted_predictors_are_found(planted, rule, binary):
     X, y = planted
     table = cf.select_variables(
-        X, y > 0.5 if binary else y, 260, rule=rule, random_state=0, **SHORT
+        X, y > 0.5 if binary else y, 740, rule=rule, random_state=0, **SHORT
     )
-    assert set(table.index[table["selected"]]) == {"number", "age"}
-    assert table.loc["number", "p_value"] == 1 / 261
+    assert table.loc[["number", "age"], "selected"].all()
+    assert table["selected"].sum() <= (4 if rule == "local" else 2)  # it allows 5% of the noise
+    assert table.loc["number", "p_value"] == 1 / 741
     assert table["inclusion"].sum() == pytest.approx(1)
 
 
 def test_the_local_rule_finds_an_effect_that_takes_one_split(planted):
-    X = planted[0].drop(columns="age")
+    X = planted[0].iloc[:, :12]
     y = np.random.default_rng(0).normal(np.sin(2 * X["number"]) + 1.5 * (X["grade"] == "b"))
     table = cf.select_variables(X, y, 100, random_state=0)
     assert set(table.index[table["selected"]]) == {"number", "grade"}
@@ -126,7 +127,7 @@ def test_the_selector_runs_inside_folds(planted):
     ("options", "message"),
     [
         ({"n_permutations": 19}, "needs n_permutations=20"),
-        ({"n_permutations": 200, "rule": "fdr"}, "needs n_permutations=260"),
+        ({"n_permutations": 200, "rule": "fdr"}, "needs n_permutations=740"),
         ({"rule": "best"}, "rule must be one of"),
         ({"alpha": 5}, "alpha must lie"),
     ],
