@@ -157,7 +157,7 @@ def read_classes(y: Any, scores: dict[str, Any], target: Any) -> tuple[Array, di
 
 def class_column(name: str, matrix: Any, classes: list[Any], target: Any) -> Any:
     """A frame's columns go by their labels, unless it has none."""
-    if not isinstance(matrix, pd.DataFrame) or isinstance(matrix.columns, pd.RangeIndex):
+    if not isinstance(matrix, pd.DataFrame) or [*matrix.columns] == [*range(len(classes))]:
         return np.asarray(matrix)[:, classes.index(target)]
     if set(matrix.columns) != set(classes):
         raise ValueError(
