@@ -12,11 +12,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from crc_fast._core import checks
+from crc_fast._core.binning import Binning
+from crc_fast._core.profile import Profile
 from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.table import Table
 from crc_fast._core.tasks import n_threads, progress_bar, thread_map
 from crc_fast._kernels.compiler import Array
-from crc_fast.bart.binning import Binning
 from crc_fast.bart.chain import Problem
 from crc_fast.bart.forest import TreeSum
 from crc_fast.bart.priors import RECIPES, bushy, guess_noise, make_prior
@@ -63,6 +64,10 @@ class BaseBART(BaseEstimator, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "forests_")
 
+    @property
+    def binning_(self) -> Binning:
+        return self.training_.binning
+
     @abstractmethod
     def _latent(self, target: Any) -> tuple[TreeSum, float, float]:
         """A sum of trees, with the shift and the stretch that put it on the latent scale."""
@@ -98,7 +103,7 @@ class BaseBART(BaseEstimator, ABC):
         rows = np.repeat(np.arange(table.n_rows), counts.astype(np.int64))
         return table.take(rows), outcome[rows]
 
-    def _sample(self, table: Table, targets: Sequence[tuple[Array, float]]) -> Posterior:
+    def _sample(self, table: Table, y: Array, targets: Sequence[tuple[Array, float]]) -> Posterior:
         """Fit a sum of trees to each (outcome, offset), and set the shared attributes."""
         checks.check_choice("prior", self.prior, RECIPES)
         recipe = RECIPES[self.prior]
@@ -111,15 +116,15 @@ class BaseBART(BaseEstimator, ABC):
         binning, codes = Binning.learn(table, rng)
         index, problems = binning.index(codes), []
         watched = rng.choice(table.n_rows, min(table.n_rows, WATCHED), replace=False)
-        for y, offset in targets:
-            noise = None if y.dtype == bool else guess_noise(codes, y, rng)
+        for target, offset in targets:
+            noise = None if target.dtype == bool else guess_noise(codes, target, rng)
             prior = make_prior(recipe, index.splittable.size, noise)
             warm_up = bushy(prior) if recipe.adapts else None
-            problems.append(Problem(index, y, offset, prior, recipe.n_trees, watched, warm_up))
+            problems.append(Problem(index, target, offset, prior, recipe.n_trees, watched, warm_up))
         del codes
         posterior = sample(problems, schedule, seed, threads, self.progress)
 
-        self.binning_, self.forests_ = binning, posterior.forests
+        self.training_, self.forests_ = Profile.of(binning, y), posterior.forests
         self.diagnostics_ = posterior.diagnostics
         shares = posterior.uses / max(posterior.uses.sum(), 1)
         self.inclusion_ = pd.Series(shares, binning.names, name="inclusion")

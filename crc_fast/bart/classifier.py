@@ -9,12 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core.checks import check_choice, listed
 from crc_fast._core.columns import check_classes
+from crc_fast._core.profile import MAX_CLASSES
 from crc_fast._core.risk import class_position
 from crc_fast._kernels.compiler import Array
 from crc_fast.bart.base import BaseBART, Names, Scale
 from crc_fast.bart.forest import TreeSum, probit
-
-MAX_CLASSES = 50
 
 
 class BARTClassifier(ClassifierMixin, BaseBART):
@@ -65,7 +64,7 @@ class BARTClassifier(ClassifierMixin, BaseBART):
             found = "only one class" if classes.size == 1 else f"{classes.size:,} classes"
             raise ValueError(f"y has {found} ({listed(classes)}); it needs 2 to {MAX_CLASSES}.")
         cases = [y == label for label in (classes[1:] if classes.size == 2 else classes)]
-        self._sample(table, [(case, float(ndtri(case.mean()))) for case in cases])
+        self._sample(table, y, [(case, float(ndtri(case.mean()))) for case in cases])
         self.classes_ = classes
         return self
 

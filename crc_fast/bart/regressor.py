@@ -57,7 +57,7 @@ class BARTRegressor(RegressorMixin, BaseBART):
         y = as_numbers("y", y)
         check_spread(y)
         center, scale = y.mean(), np.ptp(y)
-        posterior = self._sample(table, [((y - center) / scale, 0.0)])
+        posterior = self._sample(table, y, [((y - center) / scale, 0.0)])
         self.center_, self.scale_ = float(center), float(scale)
         self.sigma_ = scale * np.sqrt(posterior.noise_variances)
         return self

@@ -11,13 +11,13 @@ from scipy.stats import false_discovery_control
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 
 from crc_fast._core import checks
+from crc_fast._core.binning import Binning
 from crc_fast._core.columns import as_numbers, check_classes
 from crc_fast._core.outcomes import is_survival
 from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.table import Table, as_column
 from crc_fast._core.tasks import progress_bar, run_tasks
 from crc_fast._kernels.compiler import Array
-from crc_fast.bart.binning import Binning
 from crc_fast.bart.chain import Problem, Runner
 from crc_fast.bart.priors import RECIPES, make_prior
 from crc_fast.bart.regressor import check_spread

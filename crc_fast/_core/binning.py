@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +24,29 @@ SAMPLE = 50_000  # rows that place the cuts
 class Predictor:
     name: Hashable
     bins: Array | Levels  # the cuts of a numeric predictor, or the levels of a categorical one
-    has_gaps: bool = True
+    counts: Array  # of training patients by code; 0 is a gap
+    quartiles: Array | None = None  # of a numeric predictor, least and greatest included
+
+    @classmethod
+    def learn(cls, name: Hashable, column: Any, sample: Array | None, codes: Array) -> Self:
+        """Also fill in the column's codes. The rows of `sample`, if any, place the cuts."""
+        if not holds_numbers(name, column):
+            levels, codes[:] = Levels.learn(name, column, MAX_LEVELS)
+            return cls(name, levels, np.bincount(codes, minlength=len(levels.labels) + 1))
+        values = placing = as_numbers(name, column)
+        if sample is not None:  # the extremes keep a rare value from going unnoticed
+            placing = np.append(values[sample], [np.fmin.reduce(values), np.fmax.reduce(values)])
+        ordered, cuts = np.sort(placing), np.empty(MAX_CUTS)
+        cuts = cuts[: choose_cuts(ordered, cuts)].copy()
+        bin_values(values, cuts, GAP, codes)
+        counts = np.bincount(codes, minlength=cuts.size + 2)
+        if counts[GAP] == codes.size:
+            return cls(name, Levels((), ordered=False), counts[:1])
+        return cls(name, cuts, counts, quartiles_of(ordered[: ordered.searchsorted(np.nan)]))
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool(self.counts[GAP])
 
     @property
     def n_codes(self) -> int:
@@ -54,11 +76,8 @@ class Predictor:
             )
 
 
-def place_cuts(values: Array, sample: Array | None) -> Array:
-    if sample is not None:  # the extremes keep a rare value from going unnoticed
-        values = np.append(values[sample], [np.fmin.reduce(values), np.fmax.reduce(values)])
-    cuts = np.empty(MAX_CUTS)
-    return cuts[: choose_cuts(np.sort(values), cuts)].copy()
+def quartiles_of(ordered: Array) -> Array:
+    return ordered[np.arange(5) * (ordered.size - 1) // 4]
 
 
 @dataclass(frozen=True)
@@ -72,22 +91,8 @@ class Binning:
         """Also return the training codes, predictors × rows."""
         codes = np.empty((len(table.columns), table.n_rows), np.uint16)
         sample = np.sort(rng.integers(table.n_rows, size=SAMPLE)) if table.n_rows > SAMPLE else None
-        predictors = []
-        for (name, column), out in zip(table.columns.items(), codes, strict=True):
-            if holds_numbers(name, column):
-                values = as_numbers(name, column)
-                predictor = Predictor(name, cuts := place_cuts(values, sample))
-                bin_values(values, cuts, GAP, out)
-                if not (cuts.size or out.any()):
-                    predictor = Predictor(name, Levels((), ordered=False))
-            else:
-                levels, out[:] = Levels.learn(name, column, MAX_LEVELS)
-                predictor = Predictor(name, levels)
-            predictors.append(predictor)
-        gaps = (codes.min(axis=1) == GAP).tolist()
-        return cls(
-            tuple(replace(p, has_gaps=g) for p, g in zip(predictors, gaps, strict=True))
-        ), codes
+        pairs = zip(table.columns.items(), codes, strict=True)
+        return cls(tuple(Predictor.learn(*column, sample, out) for column, out in pairs)), codes
 
     @property
     def names(self) -> list[Hashable]:
