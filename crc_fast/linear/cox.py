@@ -19,6 +19,7 @@ from crc_fast._core.table import Table
 from crc_fast._kernels.compiler import Array
 from crc_fast.linear.design import Design
 from crc_fast.linear.incidence import Hazard, Hazards
+from crc_fast.linear.likelihood import UNBOUNDED
 from crc_fast.metrics.concordance import c_index
 from crc_fast.metrics.curves import log_log_interval
 
@@ -98,17 +99,15 @@ class Cox(BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in design.names):
             self.feature_names_in_ = np.array(design.names, dtype=object)
-        for cause, hazard in zip(causes, hazards, strict=True):
-            if (unbounded := hazard.coefficients.unbounded).any():
-                names = [
-                    f"{name}: {term}" for name, term, _ in design.columns.to_numpy()[unbounded]
-                ]
-                warnings.warn(
-                    f"For cause {cause}, {checks.listed(names)} has no finite hazard ratio, as when "
-                    "a level has no events. Merge rare levels, or pass ridge=1.",
-                    ConvergenceWarning,
-                    stacklevel=2,
-                )
+        ratios = self.hazard_ratios()
+        if len(loose := ratios[ratios["note"] == UNBOUNDED]):
+            names = [f"{row.predictor}: {row.term}" for row in loose.itertuples()]
+            warnings.warn(
+                f"There is no finite hazard ratio for {checks.listed(dict.fromkeys(names))}, as "
+                "when a level has no events of a cause. Merge rare levels, or pass ridge=1.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
         return self
 
     def hazard_ratios(self, *, level: float = 0.95) -> pd.DataFrame:

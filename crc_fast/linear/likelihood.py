@@ -11,28 +11,33 @@ from crc_fast._core.checks import check_level
 from crc_fast._kernels.compiler import Array
 from crc_fast.linear.design import independent_columns
 
-# A ridge that moves an ordinary coefficient by about 10⁻⁴ / events of itself, and stops one whose
-# likelihood rises for ever. Such a coefficient owes a visible share of its precision to the ridge.
-FAINT_RIDGE, VISIBLE_SHARE = 1e-4, 0.01
+# A faint penalty on the variance of the log hazard moves an ordinary coefficient by about
+# 10⁻⁴ / events of itself, and stops one whose likelihood rises for ever. The first owes next to
+# none of its variance to the penalty, and the second a visible share.
+FAINT, VISIBLE_SHARE = 1e-4, 0.01
+MAX_STEPS, LONGEST_STEP = 200, 10.0
+ALIASED, UNBOUNDED = "constant or collinear", "no finite estimate"
 
 
 @dataclass(frozen=True, eq=False)
 class Coefficients:
-    """Log hazard ratios. A column that is not `used` was constant or collinear, and has 0."""
+    """Log hazard ratios. A column that is not `used` was constant or collinear, and has 0.
+
+    `slack` is the part of the covariance that only the faint penalty keeps finite.
+    """
 
     values: Array
     covariance: Array
+    slack: Array
     used: Array
-    unbounded: Array
     log_likelihood: float
 
     @classmethod
     def fit(cls, matrix: Array, time: Array, case: Array, ridge: float = 0.0) -> Self:
         width = matrix.shape[1]
-        values, covariance = np.zeros(width), np.zeros((width, width))
-        used, unbounded = np.zeros(width, bool), np.zeros(width, bool)
+        values, (covariance, slack) = np.zeros(width), np.zeros((2, width, width))
         if not case.any():
-            return cls(values, covariance, used, unbounded, 0.0)
+            return cls(values, covariance, slack, np.zeros(width, bool), 0.0)
         # Only the last event time that a patient reaches matters, and lifelines loops over times.
         stage = np.unique(time[case]).searchsorted(time, "right")
         rows = np.argsort(2 * stage + case, kind="stable")[np.count_nonzero(stage == 0) :]
@@ -45,31 +50,30 @@ class Coefficients:
                 f"The predictors make {width:,} columns, too many for {len(rows):,} patients. "
                 "Select some of them, or pass ridge=."
             )
-        scale, precision = matrix.std(axis=0)[used], max(ridge, FAINT_RIDGE)
-        best, log_likelihood, hessian = maximize(
-            matrix[:, used] / scale, stage[rows], case[rows], precision
+        scale = matrix.std(axis=0)[used]
+        matrix = matrix[:, used] / scale
+        faint = FAINT * matrix.T @ matrix / len(rows)
+        best, inverse, log_likelihood = maximize(
+            matrix, stage[rows], case[rows], faint + ridge * np.eye(scale.size)
         )
-        inverse = np.linalg.inv(-hessian)
-        values[used], covariance[np.ix_(used, used)] = (
-            best / scale,
-            inverse / np.outer(scale, scale),
-        )
-        unbounded[used] = FAINT_RIDGE * inverse.diagonal() > VISIBLE_SHARE
-        return cls(values, covariance, used, unbounded, log_likelihood)
+        block, inverse = np.ix_(used, used), inverse / scale[:, None]
+        values[used], covariance[block] = best / scale, inverse / scale
+        slack[block] = inverse @ faint @ inverse.T
+        return cls(values, covariance, slack, used, log_likelihood)
 
     def table(self, level: float, contrasts: Array | None = None) -> pd.DataFrame:
         """The hazard ratio of each column, or of each row of `contrasts`, with Wald's test."""
         contrasts = np.eye(self.values.size) if contrasts is None else contrasts
-        involved, z = contrasts != 0, -ndtri(check_level(level))
+        variance, slack = (
+            (contrasts @ m * contrasts).sum(1) for m in (self.covariance, self.slack)
+        )
         notes = np.select(
-            [involved @ ~self.used, involved @ self.unbounded],
-            ["constant or collinear", "no finite estimate"],
+            [(contrasts != 0) @ ~self.used, slack > VISIBLE_SHARE * variance],
+            [ALIASED, UNBOUNDED],
             "",
         )
-        value = np.where(notes == "", contrasts @ self.values, np.nan)
-        se = np.sqrt(
-            np.where(notes == "", (contrasts @ self.covariance * contrasts).sum(1), np.nan)
-        )
+        value, se = np.where(notes == "", [contrasts @ self.values, np.sqrt(variance)], np.nan)
+        z = -ndtri(check_level(level))
         with np.errstate(over="ignore"):
             ratio, low, high = np.exp([value, value - z * se, value + z * se])
         return pd.DataFrame(
@@ -95,28 +99,35 @@ def chi_squared(values: Array, covariance: Array) -> tuple[float, int, float]:
     return statistic, int(real.sum()), float(chdtrc(real.sum(), statistic))
 
 
-def maximize(
-    matrix: Array, time: Array, case: Array, precision: float
-) -> tuple[Array, float, Array]:
-    """Coefficients, log likelihood and Hessian. Rows are by time, and then with the cases last."""
-    from lifelines.exceptions import ConvergenceError
+def maximize(matrix: Array, time: Array, case: Array, penalty: Array) -> tuple[Array, Array, float]:
+    """Coefficients, covariance and log likelihood. Rows are by time, and then with cases last.
+
+    The likelihood and its derivatives are lifelines'. Its own `fit` never takes back a bad step,
+    stalls on correlated columns, and swaps the warning filters, which is unsafe on threads.
+    """
     from lifelines.fitters.coxph_fitter import SemiParametricPHFitter
 
-    # The public `fit` swaps the process's warning filters, which is unsafe in folds on threads.
-    fitter = SemiParametricPHFitter(penalizer=precision / len(time) if matrix.size else 0.0)
-    fitter._batch_mode, fitter.event_col = True, "event"
-    series = map(pd.Series, (time, case, np.ones(len(time))))
-    try:
+    derivatives = SemiParametricPHFitter()._get_efron_values_batch
+    data = pd.DataFrame(matrix), *map(pd.Series, (time, case, np.ones(len(time))))
+    best, step, highest = np.zeros(len(penalty)), np.zeros(len(penalty)), -np.inf
+    for _ in range(MAX_STEPS):
+        tried = best + step
         with np.errstate(all="ignore"):
-            best, penalized, hessian = fitter._newton_raphson_for_efron_model(
-                pd.DataFrame(matrix), *series, None, show_progress=False, r_precision=0
-            )
-    except ConvergenceError as error:
-        raise ValueError(
-            f"The Cox model of {matrix.shape[1]:,} columns and {case.sum():,} events did not "
-            "converge. Use fewer predictors, or pass ridge=1."
-        ) from error
-    return best, float(penalized + precision * best @ best / 2), hessian
+            hessian, slope, log_likelihood = derivatives(*data, None, tried)
+        height = log_likelihood - tried @ penalty @ tried / 2
+        if not (np.isfinite(hessian).all() and highest - 1e-10 * abs(highest) <= height < np.inf):
+            step /= 2
+            continue
+        best, highest, slope = tried, height, slope - penalty @ tried
+        covariance = np.linalg.inv(penalty - hessian)
+        step = covariance @ slope
+        if abs(step @ slope) < 1e-9:
+            return best + step, covariance, float(log_likelihood)
+        step /= max(1, np.abs(matrix @ step).max() / LONGEST_STEP)
+    raise ValueError(
+        f"The Cox model of {matrix.shape[1]:,} columns and {case.sum():,} events did not "
+        "converge. Use fewer predictors, or pass ridge=1."
+    )
 
 
 class RiskSets:
