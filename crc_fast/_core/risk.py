@@ -1,11 +1,15 @@
 """The one way to ask any model for its risks."""
 
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from crc_fast._core.checks import check_choice
+from crc_fast._core.outcomes import check_horizon
 from crc_fast._kernels.compiler import Array
+
+BLOCK = 1 << 22
 
 
 def unwrap(model: Any, X: Any) -> tuple[Any, Any]:
@@ -19,6 +23,11 @@ def unwrap(model: Any, X: Any) -> tuple[Any, Any]:
             return model, X
 
 
+class Risks(NamedTuple):
+    values: Array
+    probabilities: bool  # else they are scores, higher for more risk
+
+
 def predict_risk(
     model: Any,
     X: Any,
@@ -27,34 +36,66 @@ def predict_risk(
     cause: int = 1,
     target: Any = None,
     probability: bool = True,
+    unknown: Sequence[Hashable] = (),
 ) -> Array:
     """Each patient's risk: of `cause` by `horizon`, or of the class `target`.
 
     If no `probability` is needed, a model that has none gives a score, higher for more risk.
+    `unknown` is for the models that can average over a predictor.
     """
+    return ask(model, X, horizon, cause, target, probability, unknown).values
+
+
+def ask(
+    model: Any,
+    X: Any,
+    horizon: float | None,
+    cause: int,
+    target: Any,
+    probability: bool = False,
+    unknown: Sequence[Hashable] = (),
+) -> Risks:
+    """`predict_risk`, which also says what kind of answer the model gave."""
     model, X = unwrap(model, X)
-    name = type(model).__name__
+    name, options = type(model).__name__, {"unknown": unknown} if len(unknown) else {}
     if hasattr(model, "classes_"):
-        return class_risk(model, X, target, probability)
+        return class_risk(model, X, target, probability, options)
     if hasattr(model, "predict_risk") and horizon is not None:
-        return np.asarray(model.predict_risk(X, horizon, cause=cause))
+        return Risks(np.asarray(model.predict_risk(X, horizon, cause=cause, **options)), True)
     if cause != getattr(model, "cause", 1):
         raise ValueError(
             f"The risk of cause {cause} needs a horizon, and a model with predict_risk."
         )
     if hasattr(model, "predict_survival_function") and horizon is not None:
         try:
-            curves = model.predict_survival_function(X)
+            model.predict_survival_function(take(X, slice(1)))
         except (ValueError, NotImplementedError):  # it was fitted to give scores alone
             if probability:
                 raise
         else:
-            return np.array([1 - f(horizon) if horizon >= f.x[0] else 0.0 for f in curves])
+            return Risks(curve_risk(model, X, horizon), True)
     if probability:
         need = "a horizon" if horizon is None else "predict_risk or predict_survival_function"
         raise TypeError(f"A probability from {name} needs {need}.")
     # Some of scikit-survival's models predict a time, and say so by this attribute.
-    return np.asarray(model.predict(X)) * (1 if getattr(model, "_predict_risk_score", True) else -1)
+    sign = 1 if getattr(model, "_predict_risk_score", True) else -1
+    return Risks(np.asarray(model.predict(X, **options)) * sign, False)
+
+
+def take(data: Any, rows: Array | slice) -> Any:
+    """Some rows, by position."""
+    return data.iloc[rows] if hasattr(data, "iloc") else data[rows]
+
+
+def curve_risk(model: Any, X: Any, horizon: float) -> Array:
+    """From scikit-survival, whose curves are rows × times and so are made in blocks."""
+    times, n_rows = model.unique_times_, np.shape(X)[0]
+    step = times.searchsorted(check_horizon(horizon, times[-1], None), side="right") - 1
+    risks, size = np.zeros(n_rows), max(1, BLOCK // times.size)
+    for start in range(0, n_rows if step >= 0 else 0, size):
+        rows = slice(start, start + size)
+        risks[rows] = 1 - model.predict_survival_function(take(X, rows), return_array=True)[:, step]
+    return risks
 
 
 def class_position(classes: Any, target: Any) -> int:
@@ -66,11 +107,11 @@ def class_position(classes: Any, target: Any) -> int:
     return labels.index(target)
 
 
-def class_risk(model: Any, X: Any, target: Any, probability: bool) -> Array:
+def class_risk(model: Any, X: Any, target: Any, probability: bool, options: Any) -> Risks:
     k = class_position(model.classes_, target)
     if hasattr(model, "predict_proba"):
-        return model.predict_proba(X)[:, k]
+        return Risks(model.predict_proba(X, **options)[:, k], True)
     if probability:
         raise TypeError(f"{type(model).__name__} has no predict_proba, so it gives no probability.")
     scores = model.decision_function(X)
-    return scores[:, k] if scores.ndim == 2 else scores * (2 * k - 1)
+    return Risks(scores[:, k] if scores.ndim == 2 else scores * (2 * k - 1), False)

@@ -1,0 +1,107 @@
+"""Fits a fresh copy of a model to some patients, and asks it about others."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier, is_regressor
+from threadpoolctl import ThreadpoolController
+
+from crc_fast._core.outcomes import is_survival, read_survival
+from crc_fast._core.risk import Risks, take
+from crc_fast._kernels.compiler import Array
+from crc_fast.validation.questions import Question
+from crc_fast.validation.splits import Split
+from crc_fast.validation.wrappers import HorizonClassifier, innermost
+
+thread_pools = functools.cache(ThreadpoolController)
+
+
+def parts(thing: Any) -> Iterator[Any]:
+    """A model and all that it is made of, the candidates and splitters of a search included."""
+    yield thing
+    if hasattr(thing, "get_params") and not isinstance(thing, type):
+        thing = thing.get_params(deep=False)
+    if isinstance(thing, dict | list | tuple):
+        for part in thing.values() if isinstance(thing, dict) else thing:
+            yield from parts(part)
+
+
+def library(model: Any) -> str:
+    return type(model).__module__.partition(".")[0]
+
+
+def fresh_copy(model: Any, seed: int, serial: bool) -> Any:
+    """Unfitted, quiet, and seeded wherever it was not."""
+    model, rng = clone(model), np.random.default_rng(seed)
+    for part in parts(model):
+        if isinstance(part, type):
+            continue
+        if not hasattr(part, "get_params"):
+            if hasattr(part, "split") and getattr(part, "random_state", 0) is None:
+                part.random_state = int(rng.integers(2**31))
+            continue
+        given = part.get_params(deep=False)
+        if given.get("random_state", 0) is None:
+            part.set_params(random_state=int(rng.integers(2**31)))
+        if given.get("progress"):
+            part.set_params(progress=False)
+        one = (1, None) if library(part) in ("sklearn", "sksurv") else (1,)
+        if serial and given.get("n_jobs", 1) not in one:
+            part.set_params(n_jobs=1)
+    return model
+
+
+def check_model(model: Any, y: Array, questions: Sequence[Question]) -> None:
+    """Refuse a model that cannot learn this outcome, before any fit."""
+    if isinstance(model, type) or not hasattr(model, "get_params"):
+        raise TypeError(
+            f"The model must be an estimator, such as cf.BARTSurvival(); got {model!r}."
+        )
+    last = innermost(model)
+    name = type(last).__name__
+    if is_regressor(model) and library(last) != "sksurv":
+        raise TypeError(
+            f"{name} is a regressor, and validation is for classifiers and survival models. "
+            "Use scikit-learn's cross_validate."
+        )
+    if not is_survival(y):
+        return
+    if questions[0].target is not None:
+        raise ValueError("target= names a class. For a survival outcome, pass cause=.")
+    if is_classifier(model) and questions[0].horizon is None:
+        raise ValueError(f"{name} is a classifier, so a survival outcome needs horizon=.")
+    if library(last) == "sksurv" and read_survival(y).event.max() > 1:
+        raise ValueError(
+            f"{name} cannot model competing causes. Use cf.BARTSurvival or cf.linear.Cox, or make "
+            "an outcome with one cause."
+        )
+
+
+def fit_and_ask(
+    model: Any,
+    X: Any,
+    y: Array,
+    questions: Sequence[Question],
+    split: Split,
+    everyone: bool,
+    seed: int,
+    serial: bool,
+) -> list[Risks]:
+    """The risks of the held-out patients, or of `everyone`, for each question."""
+    rows, model = split.train(len(y)), fresh_copy(model, seed, serial)
+    train, test = (take(X, rows), y[rows]), X if everyone else take(X, split.test)
+    try:
+        with thread_pools().select(user_api="openmp").limit(limits=1 if serial else None):
+            if is_survival(y) and is_classifier(model):
+                copies = (
+                    HorizonClassifier(model, horizon=q.horizon, cause=q.cause, random_state=seed)
+                    for q in questions
+                )
+                return [copy.fit(*train).risks(test) for copy in copies]
+            model.fit(*train)
+            return [question.put_to(model, test) for question in questions]
+    except Exception as error:
+        error.add_note(f"This was in fold {split.fold!r} of repeat {split.repeat}.")
+        raise

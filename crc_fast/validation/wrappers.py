@@ -1,0 +1,169 @@
+"""Estimators that decide which patients another one learns from."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from crc_fast._core.columns import factorize, holds_numbers, label_key
+from crc_fast._core.outcomes import read_survival
+from crc_fast._core.profile import Profile
+from crc_fast._core.risk import Risks, ask, predict_risk, take
+from crc_fast._core.seeds import RandomState, seed_sequence
+from crc_fast._core.table import Table
+from crc_fast._kernels.compiler import Array
+from crc_fast.metrics.censoring import weigh
+from crc_fast.validation.questions import Question, as_rows, read_patients
+
+
+def innermost(model: Any) -> Any:
+    """The estimator at the end of pipelines, searches and `CompleteCases`."""
+    if hasattr(model, "steps"):
+        return innermost(model[-1])
+    if isinstance(model, CompleteCases):
+        return innermost(model.model)
+    return innermost(model.estimator) if is_search(model) else model
+
+
+def is_search(model: Any) -> bool:
+    return hasattr(model, "param_grid") or hasattr(model, "param_distributions")
+
+
+def weight_keyword(model: Any) -> str | None:
+    """The argument of `fit` that takes fractional weights. Our own models take only counts."""
+    if hasattr(model, "steps"):
+        name, last = model.steps[-1]
+        return (keyword := weight_keyword(last)) and f"{name}__{keyword}"
+    if is_search(model):
+        return weight_keyword(model.estimator)
+    ours = type(model).__module__.startswith("crc_fast.")
+    return "sample_weight" if has_fit_parameter(model, "sample_weight") and not ours else None
+
+
+class HorizonClassifier(BaseEstimator):
+    """Makes a classifier a model of the risk of `cause` by `horizon`, from censored follow-up.
+
+    Those censored earlier pass their weight to those who were followed further: inverse
+    probability of censoring weights (Vock et al. 2016). A classifier that takes no fractional
+    weights gets each row repeated, its weight being rounded up or down at random.
+    """
+
+    def __init__(
+        self, model: Any, *, horizon: Any, cause: int = 1, random_state: RandomState = None
+    ) -> None:
+        self.model = model
+        self.horizon = horizon
+        self.cause = cause
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """`y` is from `cf.outcome`."""
+        X, y = read_patients(X, y)
+        read_survival(y)
+        cohort = Question(self.horizon, self.cause).cohort(y)
+        weights, options = weigh(cohort).weights, {}
+        rows = np.flatnonzero(weights)
+        if keyword := weight_keyword(self.model):
+            options[keyword] = weights[rows] / weights[rows].mean()
+        else:  # systematic rounding, class by class, keeps the share of cases
+            rng = np.random.default_rng(seed_sequence(self.random_state))
+            rows = rows[np.argsort(cohort.case[rows] + rng.random(rows.size))]
+            totals = np.floor(weights[rows].cumsum() + rng.random()).astype(int)
+            rows = rng.permutation(np.repeat(rows, np.diff(totals, prepend=0)))
+        self.model_ = clone(self.model).fit(take(X, rows), cohort.case[rows].astype(int), **options)
+        self.training_ = Profile.of(X, y)
+        return self
+
+    def risks(self, X: Any) -> Risks:
+        """Probabilities, or scores from a classifier that has none."""
+        check_is_fitted(self)
+        return ask(self.model_, X, None, 1, None)
+
+    def predict(self, X: Any) -> Array:
+        """A risk score."""
+        return self.risks(X).values
+
+    def predict_risk(self, X: Any, horizon: float, cause: int | None = None) -> Array:
+        """The probability of the event by the horizon that it was fitted for."""
+        check_is_fitted(self)
+        if horizon != self.horizon or cause not in (None, self.cause):
+            raise ValueError(
+                f"This classifier knows only cause {self.cause} at the horizon of {self.horizon:g}."
+            )
+        return predict_risk(self.model_, X)
+
+
+def gaps_in(name: Any, column: Any) -> Array:
+    """Missing values, and blank text."""
+    if holds_numbers(name, column):
+        return np.asarray(pd.isna(column))
+    positions, labels = factorize(name, column)
+    return np.array([not label_key(label) for label in labels] + [True])[positions]
+
+
+def offers(*methods: str) -> Callable[[Any], Any]:
+    return available_if(lambda self: any(hasattr(innermost(self.model), m) for m in methods))
+
+
+class CompleteCases(BaseEstimator):
+    """Fits a model to the patients with no gap in `X`. The others get a missing risk."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.model)
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """`n_dropped_` counts those who were left out."""
+        X, y = read_patients(X, y)
+        if not (rows := self._complete(X)).size:
+            raise ValueError("Every patient has a gap. Drop the emptiest columns, or impute.")
+        self.model_ = clone(self.model).fit(take(X, rows), y[rows])
+        self.training_, self.n_dropped_ = Profile.of(take(X, rows), y[rows]), len(y) - rows.size
+        return self
+
+    @property
+    def classes_(self) -> Array:
+        return self.model_.classes_
+
+    @offers("predict_proba")
+    def predict_proba(self, X: Any) -> Array:
+        return self._answer(X, lambda rows: self.model_.predict_proba(rows), self.classes_.size)
+
+    @offers("decision_function")
+    def decision_function(self, X: Any) -> Array:
+        width = [self.classes_.size] if self.classes_.size > 2 else []
+        return self._answer(X, lambda rows: self.model_.decision_function(rows), *width)
+
+    @offers("predict_risk", "predict_survival_function")
+    def predict_risk(self, X: Any, horizon: float, cause: int = 1) -> Array:
+        return self._answer(
+            X, lambda rows: predict_risk(self.model_, rows, horizon=horizon, cause=cause)
+        )
+
+    def predict(self, X: Any) -> Array:
+        """The class, or a survival model's risk score."""
+        if not hasattr(self, "classes_"):
+            return self._answer(X, lambda rows: predict_risk(self.model_, rows, probability=False))
+        kind = float if self.classes_.dtype.kind in "biuf" else object
+        return self._answer(X, lambda rows: self.model_.predict(rows), kind=kind)
+
+    def _complete(self, X: Any) -> Array:
+        gaps = [gaps_in(*column) for column in Table.of(X).columns.items()]
+        return np.flatnonzero(~np.any(gaps, axis=0))
+
+    def _answer(self, X: Any, call: Callable[[Any], Any], *width: int, kind: type = float) -> Array:
+        check_is_fitted(self)
+        X = as_rows(X)
+        if isinstance(X, pd.DataFrame):
+            X = X[self.training_.binning.names]
+        rows, answers = self._complete(X), np.full((len(X), *width), np.nan, kind)
+        if rows.size:
+            answers[rows] = call(take(X, rows))
+        return answers
