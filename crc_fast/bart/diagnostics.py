@@ -4,8 +4,9 @@ R-hat and the bulk effective sample size are those of Vehtari, Gelman, Simpson, 
 Bürkner (2021). Arrays are quantities × chains × draws.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -67,13 +68,27 @@ def median(values: Array) -> float:
     return float(np.median(defined)) if defined.size else np.nan
 
 
+def chain_error(trace: Array) -> float:
+    means = (trace if trace.shape[1] > 1 else halves(trace)).mean(axis=2, dtype=float)
+    error = np.sqrt(means.var(axis=1, ddof=1).mean() / means.shape[1])
+    spread = means.mean(axis=1).std()
+    return float(error / spread) if spread else np.inf
+
+
+FIGURES: dict[str, Callable[[Array], float]] = {
+    "r_hat": lambda trace: median(r_hat(trace)),
+    "ess": lambda trace: median(effective_size(trace)),
+    "chain_error": chain_error,
+}
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Diagnostics:
     """How a fit's chains behaved, judged on the predictions for a sample of training rows.
 
     Attributes
     ----------
-    trace : array of predictions × chains × draws
+    trace : array of predictions × chains × draws. A saved model keeps its figures, and no rows
     acceptance : the share of grow, prune and change proposals accepted in the last round
     n_burn, thin : the sweeps before the first draw, and between draws
     """
@@ -82,27 +97,31 @@ class Diagnostics:
     acceptance: dict[str, float]
     n_burn: int
     thin: int
+    _figures: dict[str, float] = field(default_factory=dict)  # each is computed when first needed
 
-    @cached_property
+    def _figure(self, name: str) -> float:
+        if name not in self._figures:
+            enough = self.trace.shape[2] >= MIN_DRAWS
+            self._figures[name] = FIGURES[name](self.trace) if enough else np.nan
+        return self._figures[name]
+
+    def _without_patients(self) -> Self:
+        return replace(self, trace=self.trace[:0], _figures={n: self._figure(n) for n in FIGURES})
+
+    @property
     def r_hat(self) -> float:
         """The median R-hat of the predictions."""
-        return median(r_hat(self.trace)) if self.trace.shape[2] >= MIN_DRAWS else np.nan
+        return self._figure("r_hat")
 
-    @cached_property
+    @property
     def ess(self) -> float:
         """The median effective sample size of the predictions."""
-        return median(effective_size(self.trace)) if self.trace.shape[2] >= MIN_DRAWS else np.nan
+        return self._figure("ess")
 
-    @cached_property
+    @property
     def chain_error(self) -> float:
         """The between-chain error of the predictions, as a share of their spread over patients."""
-        if self.trace.shape[2] < MIN_DRAWS:
-            return np.nan
-        trace = self.trace if self.trace.shape[1] > 1 else halves(self.trace)
-        means = trace.mean(axis=2, dtype=float)
-        error = np.sqrt(means.var(axis=1, ddof=1).mean() / means.shape[1])
-        spread = means.mean(axis=1).std()
-        return float(error / spread) if spread else np.inf
+        return self._figure("chain_error")
 
     @property
     def settled(self) -> bool:

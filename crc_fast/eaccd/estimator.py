@@ -1,5 +1,6 @@
 """The EACCD estimator."""
 
+import copy
 import itertools
 import warnings
 from collections.abc import Hashable, Sequence
@@ -13,19 +14,23 @@ from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core import checks
 from crc_fast._core.columns import holds_numbers
-from crc_fast._core.outcomes import check_cause, check_horizon, outcome, read_survival
+from crc_fast._core.outcomes import Survival, check_cause, check_horizon, outcome, read_survival
 from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.table import Table, as_column
 from crc_fast._core.tasks import run_tasks
 from crc_fast._kernels.compiler import Array
 from crc_fast._kernels.eaccd.survival import CENSORED, COMPETING, DEATH
-from crc_fast.eaccd import assessment
+from crc_fast.eaccd import assessment, summaries
 from crc_fast.eaccd.factors import NO_CELL, Grid
 from crc_fast.eaccd.follow_up import FollowUp
 from crc_fast.eaccd.staging import NO_GROUP, Settings, Staging
 from crc_fast.metrics.curves import Curve, make_curve
 
 RESERVED = ("group", "basis", "n_patients", "n_events", "survival", "net_survival", "incidence")
+
+
+def counts_of(sample_weight: Any, n_rows: int) -> Array:
+    return np.ones(n_rows) if sample_weight is None else checks.as_counts(sample_weight, n_rows)
 
 
 class EACCD(BaseEstimator):
@@ -67,6 +72,8 @@ class EACCD(BaseEstimator):
         The dendrogram, in SciPy's form.
     c_index_curve_ : Series
         Harrell's C among the clustered patients, by number of groups.
+    training_ : Profile
+        Of the patients who had every level.
     n_groups_, min_size_, horizon_
     """
 
@@ -102,7 +109,8 @@ class EACCD(BaseEstimator):
             )
         checks.check_aligned(X=X, y=y, sample_weight=sample_weight)
         grid, cells = Grid.learn(table)
-        follow_up, unit = self._follow_up(grid, cells, y, sample_weight), read_survival(y[:1]).unit
+        follow_up = self._follow_up(grid, cells, survival := read_survival(y), sample_weight)
+        unit, staged = survival.unit, (cells != NO_CELL) * counts_of(sample_weight, cells.size)
         time, counts = follow_up.entries["time"], follow_up.entries["count"].cumsum()
         median = time[counts.searchsorted(counts[-1] / 2)]
         horizon = check_horizon(median if self.horizon is None else self.horizon, time[-1], unit)
@@ -127,6 +135,7 @@ class EACCD(BaseEstimator):
         index = pd.RangeIndex(1, n_leaves + 1, name="n_groups")
         self.c_index_curve_ = pd.Series(hierarchy.c_indices, index, name="c_index")
         self.groups_ = self._describe(follow_up)
+        self.training_ = summaries.profile(grid, follow_up, survival, staged)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -226,7 +235,8 @@ class EACCD(BaseEstimator):
         """
         checks.check_aligned(X=X, y=y, sample_weight=sample_weight)
         grid, cells = Grid.learn(Table.of(X))
-        follow_up, settings = self._follow_up(grid, cells, y, sample_weight), self._settings(False)
+        follow_up = self._follow_up(grid, cells, read_survival(y), sample_weight)
+        settings = self._settings(False)
         rng = np.random.default_rng(seed_sequence(random_state))
         folds = assessment.deal(follow_up, checks.check_count("n_folds", n_folds, 2), rng)
         counts, most = follow_up.entries["count"], checks.check_count("max_groups", max_groups)
@@ -265,20 +275,22 @@ class EACCD(BaseEstimator):
         table = self.groups_[[*grid.factors, "group", "basis", "n_patients"]]
         return table.assign(same=(moves == 0).mean(axis=0), within_one=(moves <= 1).mean(axis=0))
 
+    def _without_patients(self) -> Self:
+        saved = copy.copy(self)
+        if hasattr(self, "_lives"):
+            saved._lives = summaries.without_censoring_times(self._lives)
+        return saved
+
     def _settings(self, progress: bool = True) -> Settings:
         options = self.min_size, self.dissimilarity, self.linkage, self.tail, self.rare
         return Settings(*options, progress and self.progress)
 
-    def _follow_up(self, grid: Grid, cells: Array, y: Any, sample_weight: Any) -> FollowUp:
-        time, event, _ = survival = read_survival(y)
+    def _follow_up(self, grid: Grid, cells: Array, y: Survival, sample_weight: Any) -> FollowUp:
+        time, event, _ = y
         checks.check_lengths(X=cells.size, y=time.size)
-        cause = check_cause(survival, self.cause)
+        cause = check_cause(y, self.cause)
         kind = np.where(event == cause, DEATH, np.where(event > 0, COMPETING, CENSORED))
-        counts = (
-            np.ones(time.size)
-            if sample_weight is None
-            else checks.as_counts(sample_weight, time.size)
-        )
+        counts = counts_of(sample_weight, time.size)
         columns, kept = [time, kind, cells, counts], (cells != NO_CELL) & (counts > 0)
         if not kept.any():
             raise ValueError("No patient has a known level of every factor. Use fewer factors.")
@@ -303,7 +315,7 @@ class EACCD(BaseEstimator):
     def _follow_up_of(self, X: Any, y: Any, sample_weight: Any) -> FollowUp:
         checks.check_aligned(X=X, y=y, sample_weight=sample_weight)
         cells = self._locate(X)
-        return self._follow_up(self._staging.grid, cells, y, sample_weight)
+        return self._follow_up(self._staging.grid, cells, read_survival(y), sample_weight)
 
     def _cells(self) -> Array:
         """The cells that have a group, leaves first."""

@@ -1,0 +1,83 @@
+"""The classes that a file may hold. Nothing else is ever imported or built for it.
+
+A name in a file is for ever, though its class may move. To add a class, add a line here, and an
+example to tests/persist/examples.py.
+"""
+
+import dataclasses
+import importlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sklearn.base import BaseEstimator
+
+from crc_fast.persist import invariants
+from crc_fast.persist.invariants import require
+
+
+class Entry(NamedTuple):
+    home: str  # the module and class, below crc_fast
+    check: Callable[[Any], None] | None = None  # needed if any of its state reaches a kernel
+
+
+CLASSES = {
+    "BARTClassifier": Entry("bart.classifier.BARTClassifier", invariants.check_classifier),
+    "BARTRegressor": Entry("bart.regressor.BARTRegressor", invariants.check_regressor),
+    "BARTSelector": Entry("explain.selector.BARTSelector"),
+    "Binning": Entry("_core.binning.Binning", invariants.check_binning),
+    "Diagnostics": Entry("bart.diagnostics.Diagnostics"),
+    "EACCD": Entry("eaccd.estimator.EACCD", invariants.check_eaccd),
+    "Forest": Entry("_kernels.bart.state.Forest"),
+    "Grid": Entry("eaccd.factors.Grid"),
+    "Hierarchy": Entry("eaccd.hierarchy.Hierarchy"),
+    "Levels": Entry("_core.columns.Levels", invariants.check_levels),
+    "LifeTable": Entry("metrics.curves.LifeTable"),
+    "Predictor": Entry("_core.binning.Predictor", invariants.check_predictor),
+    "Profile": Entry("_core.profile.Profile"),
+    "Staging": Entry("eaccd.staging.Staging"),
+    "TreeSum": Entry("bart.forest.TreeSum", invariants.check_trees),
+}
+NAMES = {f"crc_fast.{entry.home}": name for name, entry in CLASSES.items()}
+
+
+def name_of(cls: type) -> str | None:
+    return NAMES.get(f"{cls.__module__}.{cls.__qualname__}")
+
+
+def class_named(name: str) -> Any:
+    require(name in CLASSES, f"it holds a {name!r}, which this release does not know")
+    module, _, attribute = CLASSES[name].home.rpartition(".")
+    return getattr(importlib.import_module(f"crc_fast.{module}"), attribute)
+
+
+def take_apart(name: str, instance: Any) -> dict[str, Any]:
+    """An instance's state. One that knows something of single patients is asked to forget it."""
+    if hasattr(instance, "_without_patients"):
+        instance = instance._without_patients()
+    check(name, instance)  # so that no file is written that could not be read
+    if isinstance(instance, BaseEstimator):
+        return dict(vars(instance))
+    if isinstance(instance, tuple):
+        return dict(zip(class_named(name)._fields, instance, strict=True))
+    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
+
+
+def put_together(name: str, state: dict[str, Any]) -> Any:
+    cls = class_named(name)
+    if issubclass(cls, BaseEstimator):
+        instance = cls(**{key: state.pop(key) for key in cls._get_param_names()})
+        require(not any(hasattr(cls, key) for key in state), f"its {name} replaces a method")
+        vars(instance).update(state)
+    else:
+        instance = cls(**state)
+    check(name, instance)
+    return instance
+
+
+def check(name: str, instance: Any) -> None:
+    """An estimator that is another's parameter may be unfitted, and then has nothing to check."""
+    unfitted = isinstance(instance, BaseEstimator) and not any(
+        key.endswith("_") for key in vars(instance)
+    )
+    if (check_state := CLASSES[name].check) and not unfitted:
+        check_state(instance)

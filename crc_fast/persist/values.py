@@ -1,0 +1,92 @@
+"""Turns a model into JSON and pools of array items, and back.
+
+None, booleans, whole numbers, finite floats and text stand for themselves. Anything else is a list
+of a tag and its parts. An array takes the next items of its type's pool, so none is used twice.
+"""
+
+import math
+from collections import Counter, defaultdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+
+from crc_fast._kernels.compiler import Array
+from crc_fast.persist import classes
+from crc_fast.persist.archive import KINDS, Pools
+from crc_fast.persist.invariants import require
+from crc_fast.persist.library import BUILDERS, parts_of
+
+
+class Encoder:
+    def __init__(self) -> None:
+        self.arrays: dict[str, list[Array]] = defaultdict(list)
+
+    def pools(self) -> Pools:
+        return {name: np.concatenate(arrays) for name, arrays in self.arrays.items()}
+
+    def encode(self, value: Any, where: str) -> Any:
+        """`where` is the way to the value, for an error."""
+        cls = type(value)
+        if value is None or cls in (bool, int, str) or (cls is float and math.isfinite(value)):
+            return value
+        if name := classes.name_of(cls):
+            state = classes.take_apart(name, value)
+            return ["class", name, {k: self.encode(v, f"{where}.{k}") for k, v in state.items()}]
+        if cls is Pipeline:
+            return ["pipeline", *(self.encode(s, f"{where}[{s[0]!r}]") for s in value.steps)]
+        if cls is np.ndarray and value.dtype.kind in KINDS:
+            return self.array(value)
+        if found := parts_of(value):
+            return [found[0], *(self.encode(part, where) for part in found[1:])]
+        raise TypeError(refusal(value, where))
+
+    def array(self, value: Array) -> Any:
+        """The order is kept, since it can decide how a product is rounded."""
+        order: Any = "F" if np.isfortran(value) else "C"
+        self.arrays[value.dtype.name].append(value.ravel(order))
+        return ["array", value.dtype.name, order, *value.shape]
+
+
+def refusal(value: Any, where: str) -> str:
+    cls = type(value)
+    start = f"Cannot save {where}: it holds a {cls.__module__}.{cls.__qualname__}, "
+    if isinstance(value, BaseEstimator) or hasattr(value, "fit"):
+        search = "Save its best_estimator_. " if hasattr(value, "best_estimator_") else ""
+        return (
+            f"{start}which is not one of crc_fast's own estimators. {search}Save our model alone "
+            "(BART needs no imputing, scaling or encoding), or store the whole with skops or "
+            "joblib, and load that only from a source that you trust."
+        )
+    return (
+        f"{start}which could not be loaded without running code. Use numbers or text for "
+        "labels, names and options, and fit again."
+    )
+
+
+class Decoder:
+    def __init__(self, pools: Pools) -> None:
+        self.pools, self.used = pools, Counter[str]()
+
+    def decode(self, encoded: Any) -> Any:
+        if not isinstance(encoded, list | dict):
+            return encoded
+        match encoded:
+            case ["class", str(name), dict(state)]:
+                return classes.put_together(name, {k: self.decode(v) for k, v in state.items()})
+            case ["pipeline", *steps]:
+                return Pipeline([self.decode(step) for step in steps])
+            case ["array", str(name), "C" | "F" as order, *shape]:
+                return self.array(name, order, shape)
+            case [str(tag), *parts] if tag in BUILDERS:
+                return BUILDERS[tag](*map(self.decode, parts))
+        raise ValueError("it holds a value of an unknown kind")
+
+    def array(self, name: str, order: Any, shape: list[int]) -> Array:
+        require(all(type(n) is int and n >= 0 for n in shape), "an array has no proper shape")
+        pool, start = self.pools[name], self.used[name]
+        self.used[name] += math.prod(shape)
+        items = pool[start : self.used[name]].astype(pool.dtype.newbyteorder("="))
+        return items.reshape(shape, order=order)
