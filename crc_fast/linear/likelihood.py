@@ -44,12 +44,12 @@ class Coefficients:
         matrix = matrix[rows]
         varies = np.ptp(matrix, axis=0) > 1e-12 * np.abs(matrix[0])
         matrix = (matrix - matrix.mean(axis=0)) * varies
-        used = varies if ridge else independent_columns(matrix)
-        if not ridge and used.sum() >= max(len(rows) - 1, 2):
+        if not ridge and varies.sum() >= time.size:
             raise ValueError(
-                f"The predictors make {width:,} columns, too many for {len(rows):,} patients. "
+                f"The predictors make {width:,} columns, too many for {time.size:,} patients. "
                 "Select some of them, or pass ridge=."
             )
+        used = varies if ridge else independent_columns(matrix)
         scale = matrix.std(axis=0)[used]
         matrix = matrix[:, used] / scale
         faint = FAINT * matrix.T @ matrix / len(rows)
