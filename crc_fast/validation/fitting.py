@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from crc_fast._core.outcomes import is_survival, read_survival
 from crc_fast._core.risk import Risks, take
@@ -30,6 +30,19 @@ def parts(thing: Any) -> Iterator[Any]:
 
 def library(model: Any) -> str:
     return type(model).__module__.partition(".")[0]
+
+
+def shares_a_generator(model: Any) -> bool:
+    """liblinear and libsvm draw from one generator a process, so threads would upset a seed."""
+    return any(
+        library(part) == "sklearn"
+        and (
+            type(part).__name__ == "LinearSVC"
+            or getattr(part, "solver", None) == "liblinear"
+            or getattr(part, "probability", None) is True
+        )
+        for part in parts(model)
+    )
 
 
 def fresh_copy(model: Any, seed: int, serial: bool) -> Any:

@@ -16,7 +16,7 @@ from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.tasks import n_threads, run_tasks
 from crc_fast.metrics.cohort import Cohort
 from crc_fast.validation import scores
-from crc_fast.validation.fitting import check_model, fit_and_ask, thread_pools
+from crc_fast.validation.fitting import check_model, fit_and_ask, shares_a_generator, thread_pools
 from crc_fast.validation.questions import Horizons, read_patients, read_questions
 from crc_fast.validation.results import Comparison, Validation
 from crc_fast.validation.splits import Plan, Split, make_plan
@@ -118,6 +118,7 @@ def compare_learners(
     bootstrap, rows = plan.scheme == "bootstrap", np.arange(len(y))
     splits = [*plan.splits, *plan.ranking, *[Split(0, "all", rows, rows)] * bootstrap]
     threads = min(n_threads(given.n_jobs), len(splits) * len(names))
+    threads = 1 if shares_a_generator([*learners.values()]) else threads
     serial = threads > 1 or given.n_jobs is not None
     tasks = [
         (model, X, y, questions, split, bootstrap, seed, serial)
@@ -129,7 +130,8 @@ def compare_learners(
 
     judged, predictions = [], []
     for q, (question, cohort) in enumerate(zip(questions, cohorts, strict=True)):
-        answers = [[fit[q] for fit in fits[k : k + len(names)]] for k in starts(fits, len(names))]
+        own_fits = iter(fits)
+        answers = [[next(own_fits)[q] for _ in names] for _ in splits]
         summary, folds, pooled = judge(cohort, plan, answers)
         tables = scores.with_intervals(summary, given.level), folds, pooled
         judged.append([scores.labelled(table, question.labels) for table in tables])
@@ -194,16 +196,13 @@ def tree_curve(
     return table.xs(metric, level="metric", drop_level=False).reset_index("metric")
 
 
-def starts(items: Sequence[Any], size: int) -> range:
-    return range(0, len(items), size)
-
-
 def judge(cohort: Cohort, plan: Plan, answers: Answers) -> Judgement:
     if plan.scheme == "bootstrap":
         return judge_bootstrap(cohort, plan, answers)
     n_rows, n_splits = cohort.event.size, len(plan.splits)
     sets = [(s.test, a) for s, a in zip([*plan.splits, *plan.ranking], answers, strict=True)]
-    ranked, by_repeat = plan.ranking or plan.splits, {}
+    ranked = plan.ranking or plan.splits
+    by_repeat: dict[int, list[Any]] = {}
     for split, held_out in zip(plan.splits, sets, strict=False):
         by_repeat.setdefault(split.repeat, []).append(held_out)
     folds = scores.figure_table(cohort, sets[-len(ranked) :])

@@ -91,3 +91,25 @@ class Comparison:
             for table in (self.scores, self.differences)
         ]
         return shown(self.description, main, self.notes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ExternalValidation(HeldOut):
+    """The result of `validate_external`.
+
+    Attributes
+    ----------
+    scores : by metric: `horizon` or `target`, `value`, `se`, `low` and `high`
+    predictions : `row` (a position), `horizon` or `target`, `risk` and `supported`
+    cohorts : the `training` and `external` patients side by side, as text
+    support : by variable, each `region` with few `training` patients for its `external` ones
+    unknown : the predictors that were averaged over
+    notes : what a reader of the figures must know
+    """
+
+    cohorts: pd.DataFrame
+    support: pd.DataFrame
+    unknown: tuple[Any, ...]
+
+    def __repr__(self) -> str:
+        return shown(self.description, [self.scores, self.cohorts, self.support], self.notes)

@@ -123,7 +123,8 @@ def over_repeats(
     """The same for figures that pool a repeat's folds. One fold says little of calibration."""
     summary = averaged(repeats)
     between = averaged(folds[folds["metric"].isin(["brier", "scaled_brier"])])["between"]
-    spread = np.fmax(summary["variance"] * per_repeat, between.reindex(summary.index))
+    spread = np.fmax(summary["variance"], summary["between"]) * per_repeat
+    spread = np.fmax(spread, between.reindex(summary.index))
     n_folds = (summary["n_folds"] * per_repeat).round().astype(int)
     return summary.assign(variance=(1 / n_folds + overlap) * spread, n_folds=n_folds)
 

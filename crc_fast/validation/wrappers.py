@@ -163,7 +163,7 @@ class CompleteCases(BaseEstimator):
         X = as_rows(X)
         if isinstance(X, pd.DataFrame):
             X = X[self.training_.binning.names]
-        rows, answers = self._complete(X), np.full((len(X), *width), np.nan, kind)
-        if rows.size:
+        answers: Array = np.full((len(X), *width), np.nan, kind)
+        if (rows := self._complete(X)).size:
             answers[rows] = call(take(X, rows))
         return answers

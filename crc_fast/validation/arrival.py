@@ -1,0 +1,145 @@
+"""Checks a new cohort against a fitted model, and scores it without what it lacks."""
+
+import inspect
+import warnings
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from crc_fast._core.binning import quartiles_of
+from crc_fast._core.checks import listed, nearest_hint
+from crc_fast._core.columns import label_key
+from crc_fast._core.outcomes import is_survival
+from crc_fast._core.profile import Profile
+from crc_fast._core.risk import Risks, take
+from crc_fast._core.table import Table
+from crc_fast._kernels.compiler import Array
+from crc_fast.validation.cohorts import check_follow_up, check_levels, profile_of
+from crc_fast.validation.questions import Question, read_patients
+from crc_fast.validation.wrappers import gaps_in
+
+DONORS = 64  # training patients who lend their values of a lacking predictor
+
+
+def ends(model: Any) -> tuple[Any, bool]:
+    """The fitted model inside pipelines and searches, and whether it gets X as it is."""
+    if hasattr(model, "best_estimator_"):
+        return ends(model.best_estimator_)
+    if hasattr(model, "steps"):
+        last, direct = ends(model[-1])
+        return last, direct and len(model) == 1
+    return model, True
+
+
+def averages_itself(model: Any) -> bool:
+    last, direct = ends(model)
+    return direct and "unknown" in inspect.signature(last.predict).parameters
+
+
+@dataclass(frozen=True, eq=False)
+class Arrival:
+    """New patients, with the model's columns in the model's order."""
+
+    model: Any
+    X: Any
+    y: Array
+    training: Profile | None
+    unknown: list[Hashable]
+    donors: pd.DataFrame | None
+
+    @classmethod
+    def of(cls, model: Any, X: Any, y: Any, unknown: Any, training: Any) -> Self:
+        check_is_fitted(model)
+        (X, y), old = read_patients(X, y), None
+        if training is None:
+            profile = profile_of(model)
+        elif isinstance(training, tuple | list) and len(training) == 2:
+            old, old_y = read_patients(*training)
+            profile = Profile.of(old, old_y)
+        else:
+            raise TypeError("training must be the pair (X, y) that the model was fitted to.")
+        check_times(model, profile, y)
+        unknown = [unknown] if isinstance(unknown, str) else unknown
+        unknown = list(dict.fromkeys([*getattr(model, "unknown_", ()), *unknown]))
+        names = profile.binning.names if profile else [*getattr(model, "feature_names_in_", [])]
+        named = bool(names) and names != [*range(len(names))]
+        if names and not (named and isinstance(X, pd.DataFrame)):
+            table = Table.matching(np.asarray(X), names, named, type(model).__name__)
+            X = pd.DataFrame(table.columns) if named else np.asarray(X)
+        for name in unknown:
+            if name not in names:
+                hint = nearest_hint(name, names)
+                raise ValueError(f"unknown= names {name!r}, which is not a predictor.{hint}")
+        if named:
+            unknown += lacking(X, [name for name in names if name not in unknown])
+            if len(unknown) >= len(names):
+                raise ValueError(f"X has none of the model's predictors: {listed(names)}.")
+            X = X[[name for name in names if name not in unknown]]
+        if profile:
+            check_levels(profile, Table.of(X), unknown)
+        if not unknown or averages_itself(model):
+            return cls(model, X, y, profile, unknown, None)
+        if old is None or not named:
+            raise ValueError(
+                f"X lacks {listed(unknown)}, and {type(model).__name__} cannot average over a "
+                "predictor by itself. validate_external does it, given training=(X, y): the frame "
+                "that the model was fitted to."
+            )
+        return cls(model, X, y, profile, unknown, donors(old, unknown))
+
+    def risks(self, question: Question) -> Risks:
+        if self.donors is None:
+            return question.put_to(self.model, self.X, self.unknown)
+        assert self.training is not None
+        total, lent = np.zeros(len(self.X)), self.donors
+        kinds = pd.factorize(pd.util.hash_pandas_object(lent, index=False))[0]
+        _, firsts, counts = np.unique(kinds, return_index=True, return_counts=True)
+        for first, count in zip(firsts, counts, strict=True):
+            values = take(lent, np.full(len(self.X), first)).set_axis(self.X.index)
+            filled = self.X.copy(deep=False)
+            filled[self.unknown] = values
+            risks = question.put_to(self.model, filled[self.training.binning.names])
+            total += risks.values * count
+        return risks._replace(values=total / len(lent))
+
+
+def check_times(model: Any, profile: Profile | None, y: Array) -> None:
+    """A pipeline's last step may know the training times, though not the columns."""
+    last = ends(model)[0]
+    timed = profile or getattr(last, "training_", None)
+    if not is_survival(y):
+        return
+    if timed:
+        check_follow_up(timed.quartiles, timed.unit, y)
+    elif (times := getattr(last, "unique_times_", None)) is not None:
+        check_follow_up(quartiles_of(times), None, y)
+
+
+def lacking(X: pd.DataFrame, names: list[Hashable]) -> list[Hashable]:
+    """The predictors that are absent or empty. One that is only spelt otherwise is an error."""
+    table, spellings, found = Table.of(X), {label_key(name): name for name in X}, []
+    for name in names:
+        if name not in X and label_key(name) in spellings:
+            raise ValueError(f"X has {spellings[label_key(name)]!r} for {name!r}. Rename it.")
+        if name not in X or gaps_in(name, table.column(name)).all():
+            found.append(name)
+    if found and len(found) < len(names):
+        warnings.warn(
+            f"The new cohort lacks {listed(found)}, so the risks are averaged over the training "
+            f"patients' values. Pass unknown={found!r} if that is intended.",
+            stacklevel=4,
+        )
+    return found
+
+
+def donors(old: pd.DataFrame, unknown: list[Hashable]) -> pd.DataFrame:
+    """Evenly spaced among the sorted training values, so that no seed is needed."""
+    values = old[unknown].dropna()
+    if values.empty:
+        raise ValueError(f"No training patient has all of {listed(unknown)} to average over.")
+    n = min(DONORS, len(values))
+    return values.sort_values(unknown).iloc[((np.arange(n) + 0.5) * len(values) / n).astype(int)]

@@ -1,0 +1,113 @@
+"""Validation of a fitted model in another cohort."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_regressor
+
+from crc_fast._core import checks
+from crc_fast._core.outcomes import is_survival
+from crc_fast._core.table import Table
+from crc_fast._kernels.compiler import Array
+from crc_fast.validation import cohorts, scores
+from crc_fast.validation.arrival import Arrival, ends
+from crc_fast.validation.fitting import library
+from crc_fast.validation.questions import Horizons, Question, read_questions
+from crc_fast.validation.results import ExternalValidation
+
+
+def validate_external(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    horizon: Horizons = None,
+    cause: int = 1,
+    target: Any = None,
+    unknown: str | Iterable[Hashable] = (),
+    training: tuple[Any, Any] | None = None,
+    level: float = 0.95,
+) -> ExternalValidation:
+    """How well a fitted model does in another cohort. The model is never refitted or changed.
+
+    Parameters
+    ----------
+    horizon, cause, target, level : as for `validate`
+        A classifier's probability can be judged against a survival outcome at one horizon.
+    unknown : names
+        Predictors to average over. So is one that `X` lacks or has empty, with a warning.
+    training : (X, y), optional
+        The cohort that the model was fitted to. This package's models remember what is needed of
+        it, and so do pipelines that begin with `preprocess`.
+    """
+    checks.check_level(level)
+    new = Arrival.of(model, X, y, unknown, training)
+    table, tables, predictions = Table.of(new.X), [], []
+    beside, regions, supported = pd.DataFrame(), pd.DataFrame(), None
+    if new.training:
+        beside = cohorts.side_by_side(new.training, table, new.y, new.unknown)
+        regions, supported = cohorts.support(new.training, table, new.unknown)
+    rows = np.arange(table.n_rows)
+    for question in questions_for(model, new.y, horizon, cause, target):
+        cohort, risks = question.cohort(new.y), new.risks(question)
+        figures = scores.figure_table(cohort, [(rows, [risks])])
+        if figures.empty:
+            raise ValueError("The patients who could be scored include no case and control.")
+        summary = scores.with_intervals(scores.averaged(figures).drop(columns="n_folds"), level)
+        tables.append(scores.labelled(summary, question.labels))
+        columns = {"row": rows, **question.labels, "risk": risks.values, "supported": supported}
+        predictions.append(pd.DataFrame(columns))
+    made = pd.concat(predictions, ignore_index=True)
+    return ExternalValidation(
+        f"{type(ends(model)[0]).__name__}: external cohort, {table.n_rows:,} patients",
+        scores.scores_of(pd.concat(tables)),
+        made,
+        tuple(notes(new, made, supported)),
+        new.y,
+        cause,
+        risks.probabilities,
+        beside,
+        regions,
+        tuple(new.unknown),
+    )
+
+
+def questions_for(
+    model: Any, y: Array, horizon: Horizons, cause: int, target: Any
+) -> list[Question]:
+    """The questions that this fitted model can answer about this outcome."""
+    name = type(last := ends(model)[0]).__name__
+    if is_regressor(last) and library(last) != "sksurv":
+        raise TypeError(f"{name} is a regressor; this is for classifiers and survival models.")
+    if not hasattr(last, "classes_"):
+        if not is_survival(y) or target is not None:
+            raise TypeError(
+                f"{name} is a survival model, so it takes y from cf.outcome, and no target=."
+            )
+    elif is_survival(y):
+        if horizon is None or np.size(horizon) != 1:
+            raise ValueError(
+                f"{name} is a classifier, so a survival outcome needs horizon=: the one time "
+                "that its probability is for."
+            )
+    elif new := [label for label in pd.unique(y) if label not in last.classes_.tolist()]:
+        raise ValueError(
+            f"y has {checks.listed(new)}, and the model's classes are "
+            f"{checks.listed(last.classes_)}. Recode y."
+        )
+    return read_questions(y, horizon, cause, target)
+
+
+def notes(new: Arrival, predictions: pd.DataFrame, supported: Array | None) -> Iterator[str]:
+    if new.unknown:
+        yield f"The risks are averaged over {checks.listed(new.unknown)}, as found in training."
+    if supported is None:
+        yield "The cohorts were not compared. For that, pass training=(X, y)."
+    elif n_thin := (~supported).sum():
+        yield f"{n_thin:,} patients have little support in training; see .support."
+    if unscored := predictions["row"][predictions["risk"].isna()].nunique():
+        yield f"{unscored:,} patients got no risk, and are left out of the scores."
+    if is_survival(new.y) and hasattr(ends(new.model)[0], "classes_"):
+        yield "The classifier's probability is taken as the risk by the horizon."
