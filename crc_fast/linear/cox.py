@@ -55,6 +55,11 @@ class Cox(BaseEstimator):
     gap where there were none.
     """
 
+    causes_: Array
+    design_: Design
+    hazards_: Hazards
+    training_: Profile
+
     def __init__(
         self,
         *,
