@@ -10,11 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core.files import FilePath, replacing
 from crc_fast.persist import archive
-from crc_fast.persist.values import Decoder, Encoder
+from crc_fast.persist.values import Encoder, decode, with_arrays
 
 FORMAT = "crc_fast model"
-# Item k turns an encoded model of version k + 1, with its pools of arrays, into the next version's.
-UPGRADES: list[Callable[[Any, archive.Pools], tuple[Any, archive.Pools]]] = []
+# Item k turns an encoded model of version k + 1, with its arrays in place, into the next version's.
+UPGRADES: list[Callable[[Any], Any]] = []
 VERSION = 1 + len(UPGRADES)
 # What zipfile, json, NumPy, pandas and our own classes raise when they are given nonsense.
 DAMAGE = (
@@ -60,7 +60,8 @@ def load(path: FilePath) -> Any:
                 if manifest["format"] != FORMAT or type(version) is not int or version < 1:
                     raise ValueError("its manifest is not that of a model")
                 if version <= VERSION:
-                    return rebuild(manifest["model"], archive.read_pools(file, zipped), version)
+                    encoded = with_arrays(manifest["model"], archive.read_pools(file, zipped))
+                    return rebuild(encoded, version)
         except DAMAGE as error:
             raise ValueError(
                 f"{path} is truncated, altered or damaged, or is not a file from cf.save "
@@ -72,9 +73,9 @@ def load(path: FilePath) -> Any:
     )
 
 
-def rebuild(encoded: Any, pools: archive.Pools, version: int) -> Any:
+def rebuild(encoded: Any, version: int) -> Any:
     for upgrade in UPGRADES[version - 1 :]:
-        encoded, pools = upgrade(encoded, pools)
-    model = Decoder(pools).decode(encoded)
+        encoded = upgrade(encoded)
+    model = decode(encoded)
     check_is_fitted(model)
     return model

@@ -5,11 +5,10 @@ of a tag and its parts. An array takes the next items of its type's pool, so non
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
@@ -66,27 +65,34 @@ def refusal(value: Any, where: str) -> str:
     )
 
 
-class Decoder:
-    def __init__(self, pools: Pools) -> None:
-        self.pools, self.used = pools, Counter[str]()
+def with_arrays(encoded: Any, pools: Pools) -> Any:
+    """Put each array in its place, so that an upgrade can move, change or drop it."""
+    left = dict(pools)
 
-    def decode(self, encoded: Any) -> Any:
-        if not isinstance(encoded, list | dict):
-            return encoded
-        match encoded:
-            case ["class", str(name), dict(state)]:
-                return classes.put_together(name, {k: self.decode(v) for k, v in state.items()})
-            case ["pipeline", *steps]:
-                return Pipeline([self.decode(step) for step in steps])
+    def fill(part: Any) -> Any:
+        match part:
             case ["array", str(name), "C" | "F" as order, *shape]:
-                return self.array(name, order, shape)
-            case [str(tag), *parts] if tag in BUILDERS:
-                return BUILDERS[tag](*map(self.decode, parts))
-        raise ValueError("it holds a value of an unknown kind")
+                require(all(type(n) is int and n >= 0 for n in shape), "an array has no shape")
+                items, left[name] = left[name][: math.prod(shape)], left[name][math.prod(shape) :]
+                return items.astype(items.dtype.newbyteorder("=")).reshape(shape, order=order)
+            case list():
+                return [fill(item) for item in part]
+            case dict():
+                return {key: fill(item) for key, item in part.items()}
+        return part
 
-    def array(self, name: str, order: Any, shape: list[int]) -> Array:
-        require(all(type(n) is int and n >= 0 for n in shape), "an array has no proper shape")
-        pool, start = self.pools[name], self.used[name]
-        self.used[name] += math.prod(shape)
-        items = pool[start : self.used[name]].astype(pool.dtype.newbyteorder("="))
-        return items.reshape(shape, order=order)
+    return fill(encoded)
+
+
+def decode(encoded: Any) -> Any:
+    """Its arrays are in place."""
+    if not isinstance(encoded, list | dict):
+        return encoded
+    match encoded:
+        case ["class", str(name), dict(state)]:
+            return classes.put_together(name, {key: decode(part) for key, part in state.items()})
+        case ["pipeline", *steps]:
+            return Pipeline([decode(step) for step in steps])
+        case [str(tag), *parts] if tag in BUILDERS:
+            return BUILDERS[tag](*map(decode, parts))
+    raise ValueError("it holds a value of an unknown kind")

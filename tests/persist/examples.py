@@ -1,0 +1,113 @@
+"""A small model of each class. Running this file saves them, as the current format version's.
+
+    python tests/persist/examples.py
+
+Once a version is released, its files are never written again.
+"""
+
+import json
+import shutil
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+import crc_fast as cf
+from crc_fast.persist.models import VERSION
+
+SAVED = Path(__file__).parent / "saved"
+SHORT = {"n_trees": 5, "n_burn": 30, "n_draws": 8, "n_chains": 2, "random_state": 0}
+HORIZON = 36
+
+trial = cf.datasets.colon_trial().iloc[::3]
+X = trial[["age", "nodes", "rx", "t"]]  # numbers, gaps, text and ordered levels
+FACTORS = trial[["node4", "rx", "t"]]
+DEATH = cf.outcome(trial["os_months"], trial["died"], "months")
+CAUSES = cf.outcome(trial["dfs_months"], np.where(trial["recurred"], 1, 2 * trial["died"]))
+
+
+def selector():
+    return cf.explain.BARTSelector(
+        n_permutations=20, n_burn=10, n_draws=10, n_fits=1, min_selected=2, random_state=0
+    )
+
+
+def of_risk(model, X):
+    return model.predict_risk(X, HORIZON)
+
+
+def of_survival(model, X):
+    return of_risk(model, X), *model.predict_interval(X, horizon=HORIZON), model.predict(X)
+
+
+# How to fit each, and what to ask of it.
+EXAMPLES = {
+    "BARTClassifier": (
+        lambda: cf.BARTClassifier(**SHORT).fit(X, np.array(["no", "yes"])[trial["died"]]),
+        lambda m, X: (m.predict_proba(X), m.predict_interval(X), cf.shap_values(m, X).values),
+    ),
+    "BARTRegressor": (
+        lambda: cf.BARTRegressor(**SHORT).fit(X, trial["os_months"]),
+        lambda m, X: (m.predict(X), m.predict(X, unknown="rx"), m.diagnostics_.r_hat),
+    ),
+    "BARTSelector": (
+        lambda: selector().fit(X, trial["died"]),
+        lambda m, X: (m.get_support(), m.selection_["p_value"]),
+    ),
+    "CompleteCases": (
+        lambda: cf.validation.CompleteCases(cf.linear.Cox(ridge=1)).fit(X, DEATH),
+        of_risk,
+    ),
+    "Cox": (lambda: cf.linear.Cox(splines=["age"], ridge=1).fit(X, CAUSES), of_survival),
+    "EACCD": (
+        lambda: cf.EACCD(n_groups=3).fit(FACTORS, CAUSES),
+        lambda m, X: (m.predict(X), of_risk(m, X), m.separation()["p_value"]),
+    ),
+    "Encoder": (lambda: cf.validation.Encoder().fit(X), lambda m, X: m.transform(X)),
+    "HorizonClassifier": (
+        lambda: cf.validation.HorizonClassifier(
+            cf.BARTClassifier(**SHORT), horizon=HORIZON, random_state=0
+        ).fit(X, DEATH),
+        of_risk,
+    ),
+    "Pipeline": (
+        lambda: Pipeline([("select", selector()), ("bart", cf.BARTClassifier(**SHORT))]).fit(
+            X, trial["died"]
+        ),
+        lambda m, X: m.predict_proba(X),
+    ),
+    "Recalibrated": (
+        lambda: cf.validation.Recalibrated(
+            cf.linear.Cox(ridge=1).fit(X, DEATH), horizon=HORIZON
+        ).fit(X[:200], DEATH[:200]),
+        of_risk,
+    ),
+    "RiskGroups": (
+        lambda: cf.RiskGroups(cf.linear.Cox(ridge=1), horizon=HORIZON, cv=2, random_state=0).fit(
+            X, DEATH
+        ),
+        lambda m, X: (m.predict(X), m.predict_table(X)[["risk", "low", "high"]]),
+    ),
+}
+
+
+@cache
+def fitted(name):
+    return EXAMPLES[name][0]()
+
+
+def answers(name, model):
+    """For twelve patients, one of whom has a gap, as one vector."""
+    patients = trial.sort_values("nodes", na_position="first", kind="stable").iloc[::26]
+    found = EXAMPLES[name][1](model, patients)
+    parts = found if isinstance(found, tuple) else [found]
+    return np.concatenate([np.asarray(part, float).ravel() for part in parts])
+
+
+if __name__ == "__main__":
+    shutil.rmtree(folder := SAVED / f"v{VERSION}", ignore_errors=True)
+    folder.mkdir(parents=True)
+    for name in EXAMPLES:
+        cf.save(fitted(name), folder / f"{name}.crc")
+        (folder / f"{name}.json").write_text(json.dumps(answers(name, fitted(name)).tolist()))
