@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crc_fast import datasets, explain, metrics
+    from crc_fast import datasets, explain, linear, metrics, validation
     from crc_fast._core.outcomes import outcome
     from crc_fast.bart import BARTClassifier, BARTRegressor
     from crc_fast.eaccd import EACCD
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
         shap_values,
     )
     from crc_fast.metrics import Estimate, auc, brier, c_index, compare
+    from crc_fast.persist import load, save
+    from crc_fast.validation import RiskGroups, validate, validate_external
 
 __version__ = "0.1.0"
 __all__ = [
@@ -22,18 +24,25 @@ __all__ = [
     "BARTClassifier",
     "BARTRegressor",
     "Estimate",
+    "RiskGroups",
     "auc",
     "brier",
     "c_index",
     "compare",
     "datasets",
     "explain",
+    "linear",
+    "load",
     "metrics",
     "outcome",
     "partial_dependence",
     "permutation_importance",
+    "save",
     "select_variables",
     "shap_values",
+    "validate",
+    "validate_external",
+    "validation",
 ]
 
 _HOMES = {
@@ -45,6 +54,8 @@ _HOMES = {
     "outcome": "_core.outcomes",
     **dict.fromkeys(["BARTClassifier", "BARTRegressor"], "bart"),
     **dict.fromkeys(["Estimate", "auc", "brier", "c_index", "compare"], "metrics"),
+    **dict.fromkeys(["load", "save"], "persist"),
+    **dict.fromkeys(["RiskGroups", "validate", "validate_external"], "validation"),
 }
 
 

@@ -15,8 +15,10 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"cli"},
     {"demo"},
+    {"persist"},
+    {"validation"},
     {"explain"},
-    {"bart", "eaccd"},
+    {"bart", "eaccd", "linear"},
     {"datasets"},
     {"metrics"},
     {"_core"},
