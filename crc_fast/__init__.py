@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from crc_fast import datasets, explain, linear, metrics, validation
     from crc_fast._core.outcomes import outcome
-    from crc_fast.bart import BARTClassifier, BARTRegressor
+    from crc_fast.bart import BARTClassifier, BARTRegressor, BARTSurvival
     from crc_fast.eaccd import EACCD
     from crc_fast.explain import (
         partial_dependence,
@@ -23,6 +23,7 @@ __all__ = [
     "EACCD",
     "BARTClassifier",
     "BARTRegressor",
+    "BARTSurvival",
     "Estimate",
     "RiskGroups",
     "auc",
@@ -52,7 +53,7 @@ _HOMES = {
     ),
     "EACCD": "eaccd",
     "outcome": "_core.outcomes",
-    **dict.fromkeys(["BARTClassifier", "BARTRegressor"], "bart"),
+    **dict.fromkeys(["BARTClassifier", "BARTRegressor", "BARTSurvival"], "bart"),
     **dict.fromkeys(["Estimate", "auc", "brier", "c_index", "compare"], "metrics"),
     **dict.fromkeys(["load", "save"], "persist"),
     **dict.fromkeys(["RiskGroups", "validate", "validate_external"], "validation"),

@@ -11,7 +11,7 @@ from crc_fast._core.checks import listed, nearest_hint
 from crc_fast._core.columns import Levels, as_numbers, holds_numbers
 from crc_fast._core.table import Table
 from crc_fast._kernels.bart.bins import bin_values, choose_cuts
-from crc_fast._kernels.bart.index import GAP, RowIndex, build_index
+from crc_fast._kernels.bart.index import GAP
 from crc_fast._kernels.bart.predict import UNKNOWN
 from crc_fast._kernels.compiler import Array
 
@@ -97,10 +97,6 @@ class Binning:
     @property
     def names(self) -> list[Hashable]:
         return [predictor.name for predictor in self.predictors]
-
-    def index(self, codes: Array) -> RowIndex:
-        n_codes = np.array([predictor.n_codes for predictor in self.predictors])
-        return build_index(codes, n_codes, np.array([p.unordered for p in self.predictors]))
 
     def encode(self, table: Table, unknown: Collection[Hashable]) -> Array:
         """Code new patients. The columns named in `unknown` are not read."""

@@ -1,9 +1,9 @@
 """Opens what users pass as `X` into named columns, without copying them."""
 
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,8 @@ from sklearn.utils import check_array
 
 from crc_fast._core.checks import listed, nearest_hint
 from crc_fast._kernels.compiler import Array
+
+Names: TypeAlias = str | Iterable[Hashable]
 
 
 def values_of(column: pd.Series) -> Any:

@@ -3,5 +3,6 @@
 from crc_fast.bart.classifier import BARTClassifier
 from crc_fast.bart.diagnostics import Diagnostics
 from crc_fast.bart.regressor import BARTRegressor
+from crc_fast.bart.survival import BARTSurvival
 
-__all__ = ["BARTClassifier", "BARTRegressor", "Diagnostics"]
+__all__ = ["BARTClassifier", "BARTRegressor", "BARTSurvival", "Diagnostics"]

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -15,20 +15,18 @@ from crc_fast._core import checks
 from crc_fast._core.binning import Binning
 from crc_fast._core.profile import Profile
 from crc_fast._core.seeds import RandomState, seed_sequence
-from crc_fast._core.table import Table
+from crc_fast._core.table import Names, Table
 from crc_fast._core.tasks import n_threads, progress_bar, thread_map
 from crc_fast._kernels.compiler import Array
-from crc_fast.bart.chain import Problem
 from crc_fast.bart.forest import TreeSum
-from crc_fast.bart.priors import RECIPES, bushy, guess_noise, make_prior
+from crc_fast.bart.priors import RECIPES
+from crc_fast.bart.problems import Layout, Target
 from crc_fast.bart.sampling import Posterior, Schedule, sample
 
-Names: TypeAlias = str | Iterable[Hashable]
 Scale: TypeAlias = Literal["response", "latent"]
 
 MAX_PATIENTS = 20_000_000
 TOTAL_DRAWS = 1000
-WATCHED = 64  # training rows whose predictions the diagnostics follow
 BLOCK_DRAWS = 1 << 20  # rows × draws that a thread holds at once
 
 
@@ -69,7 +67,13 @@ class BaseBART(BaseEstimator, ABC):
         return self.training_.binning
 
     @abstractmethod
-    def _latent(self, target: Any) -> tuple[TreeSum, float, float]:
+    def _targets(self, layout: Layout, codes: Array, rng: np.random.Generator) -> list[Target]:
+        """What each sum of trees is fitted to."""
+
+    @abstractmethod
+    def _latent(
+        self, target: Any, horizon: float | None = None, cause: int = 1
+    ) -> tuple[TreeSum, float, float]:
         """A sum of trees, with the shift and the stretch that put it on the latent scale."""
 
     def _schedule(self) -> Schedule:
@@ -87,12 +91,8 @@ class BaseBART(BaseEstimator, ABC):
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
         checks.check_aligned(X=X, y=y, sample_weight=sample_weight)
-        table, outcome = Table.of(X), np.asarray(y)
-        if outcome.dtype.names:
-            raise TypeError(f"y is a survival outcome, which {type(self).__name__} cannot model.")
-        outcome = column_or_1d(outcome, warn=True)
+        table, outcome = Table.of(X), self._outcome(y)
         checks.check_lengths(X=table.n_rows, y=len(outcome))
-        checks.check_present("y", outcome)
         counts = None if sample_weight is None else checks.as_counts(sample_weight, table.n_rows)
         if (n_patients := table.n_rows if counts is None else counts.sum()) > MAX_PATIENTS:
             raise ValueError(
@@ -103,8 +103,18 @@ class BaseBART(BaseEstimator, ABC):
         rows = np.repeat(np.arange(table.n_rows), counts.astype(np.int64))
         return table.take(rows), outcome[rows]
 
-    def _sample(self, table: Table, y: Array, targets: Sequence[tuple[Array, float]]) -> Posterior:
-        """Fit a sum of trees to each (outcome, offset), and set the shared attributes."""
+    def _outcome(self, y: Any) -> Array:
+        if (outcome := np.asarray(y)).dtype.names:
+            raise TypeError(
+                f"y is a survival outcome, which {type(self).__name__} cannot model. "
+                "Use BARTSurvival for it."
+            )
+        outcome = column_or_1d(outcome, warn=True)
+        checks.check_present("y", outcome)
+        return outcome
+
+    def _sample(self, table: Table, y: Array, layout: Layout) -> Posterior:
+        """Fit a sum of trees to each target, and set the shared attributes."""
         checks.check_choice("prior", self.prior, RECIPES)
         recipe = RECIPES[self.prior]
         if self.n_trees is not None:
@@ -114,20 +124,16 @@ class BaseBART(BaseEstimator, ABC):
         rng = np.random.default_rng(seed.spawn(1)[0])
 
         binning, codes = Binning.learn(table, rng)
-        index, problems = binning.index(codes), []
-        watched = rng.choice(table.n_rows, min(table.n_rows, WATCHED), replace=False)
-        for target, offset in targets:
-            noise = None if target.dtype == bool else guess_noise(codes, target, rng)
-            prior = make_prior(recipe, index.splittable.size, noise)
-            warm_up = bushy(prior) if recipe.adapts else None
-            problems.append(Problem(index, target, offset, prior, recipe.n_trees, watched, warm_up))
+        layout = layout.collapsed(codes)
+        rows, targets = layout.index(binning, codes), self._targets(layout, codes, rng)
+        problems = [layout.problem(rows, target, recipe, rng) for target in targets]
         del codes
         posterior = sample(problems, schedule, seed, threads, self.progress)
 
         self.training_, self.forests_ = Profile.of(binning, y), posterior.forests
         self.diagnostics_ = posterior.diagnostics
-        shares = posterior.uses / max(posterior.uses.sum(), 1)
-        self.inclusion_ = pd.Series(shares, binning.names, name="inclusion")
+        uses = posterior.uses[: len(binning.names)]
+        self.inclusion_ = pd.Series(uses / max(uses.sum(), 1), binning.names, name="inclusion")
         self.n_features_in_, self._named = len(binning.names), table.named
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in binning.names):

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from crc_fast._kernels.bart import state
 from crc_fast._kernels.bart.compact import compact_splits, merge_terms
-from crc_fast._kernels.bart.index import RowIndex
-from crc_fast._kernels.bart.parameters import PROBIT_UNIT, coarsest_unit, reach
+from crc_fast._kernels.bart.latents import PROBIT_UNIT
+from crc_fast._kernels.bart.parameters import coarsest_unit, reach
 from crc_fast._kernels.bart.residuals import add_trees
 from crc_fast._kernels.bart.row_sets import as_row_set, empty_row_sets
 from crc_fast._kernels.bart.sweep import run_sweeps
@@ -17,41 +16,47 @@ from crc_fast._kernels.compiler import Array, aligned_zeros
 from crc_fast._kernels.normal import LANES
 from crc_fast._kernels.random import new_stream
 from crc_fast.bart.forest import probit
+from crc_fast.bart.problems import LEFT_OUT, Problem
 
 SLICE = 1.5e9  # rows × trees × sweeps between returns to Python: a fraction of a second
 TREE_COST = 1500  # the rows that take as long as a tree's own bookkeeping
 
 
-class Problem(NamedTuple):
-    """What the chains of a fit share."""
-
-    rows: RowIndex
-    y: Array  # boolean for a probit, else numbers
-    offset: float  # what the trees add to
-    prior: state.Prior
-    n_trees: int
-    watched: Array  # the rows whose fit the diagnostics follow
-    warm_up: state.Prior | None = None  # for the first quarter of each burn-in
-
-
 def new_chain(problem: Problem, seed: np.random.SeedSequence) -> state.Chain:
     """Every tree starts as one leaf of value 0."""
     n_rows, n_trees, variables = problem.rows.n_rows, problem.n_trees, problem.rows.variables
-    row_sets = empty_row_sets(4 * n_trees + 2, n_rows)  # pages never used are never allotted
-    row_sets[: n_trees + 1] = as_row_set(np.ones(n_rows, bool))
+    strata, n_strata = problem.strata, 0 if problem.strata is None else np.size(problem.offset)
+    counted = np.ones(n_rows, bool) if strata is None else strata != LEFT_OUT
+    n_sets = 1 + n_trees + n_strata
+    row_sets = empty_row_sets(n_sets + 3 * n_trees + 1, n_rows)  # unused pages are never allotted
+    row_sets[: n_trees + 1] = as_row_set(counted)
     trees = np.zeros((n_trees, state.MAX_LEAVES), state.LEAF)
-    roots = trees[:, 0]
-    roots["node"], roots["count"], roots["rows"] = state.ROOT, n_rows, 1 + np.arange(n_trees)
+    roots, baselines = trees[:, 0], np.zeros(n_strata, state.LEAF)
+    roots["node"], roots["rows"] = state.ROOT, 1 + np.arange(n_trees)
+    roots["count"], baselines["rows"] = problem.count(counted), np.arange(1 + n_trees, n_sets)
+    for k, stratum in enumerate(baselines):
+        members = np.asarray(strata == k)
+        row_sets[stratum["rows"]], stratum["count"] = as_row_set(members), problem.count(members)
     status = np.zeros(1, state.STATUS)
     status["unit"], status["n_splits"] = PROBIT_UNIT, 1
-    status["n_free"] = len(row_sets) - n_trees - 1
+    status["n_free"] = len(row_sets) - n_sets
     for name in ("noise_variance", "leaf_variance", "concentration"):
         status[name] = getattr(problem.prior, name)
-    residuals, latents = aligned_zeros((8 * row_sets.shape[1],), np.int16), np.zeros(0, np.int32)
+    length, weights, latents = 8 * row_sets.shape[1], None, np.zeros(0, np.int32)
+    residuals = aligned_zeros((length,), np.int16)
     if problem.y.dtype == bool:
+        offsets = np.rint(np.divide(problem.offset, PROBIT_UNIT)).astype(np.int16)
         latents = aligned_zeros((-(-n_rows // LANES) * LANES,), np.int32)
-        latents[:n_rows] = 2 * problem.y - 1
-        residuals[:n_rows] = latents[:n_rows] - round(problem.offset / PROBIT_UNIT)
+        latents[:n_rows] = (2 * problem.y.view(np.int8) - 1) * counted
+        residuals[:n_rows] = (
+            latents[:n_rows] - (offsets if strata is None else offsets[strata])
+        ) * counted
+        if problem.weights is not None:
+            weights = grown(problem.weights, length)
+            residuals, latents = (
+                grown(residuals * weights, length),
+                latents * weights[: latents.size],
+            )
     else:
         status["noise_variance"] = max(problem.y.var(), problem.prior.noise_variance)
         status["off_scale"] = True
@@ -67,6 +72,8 @@ def new_chain(problem: Problem, seed: np.random.SeedSequence) -> state.Chain:
         free=np.arange(len(row_sets))[::-1].copy(),
         residuals=residuals,
         latents=latents,
+        weights=weights,
+        strata=baselines,
         debts=np.zeros(state.MAX_LEAVES + 1, state.DEBT),
         uses=np.zeros(len(variables), np.int64),
         ballots=np.zeros(n_trees * state.MAX_LEAVES, np.int32),
@@ -100,6 +107,7 @@ class Runner:
             nodes=np.zeros(n_terms, np.uint32),
             values=np.zeros(n_terms, np.float32),
             intercepts=np.zeros(n_draws),
+            baselines=np.zeros((n_draws, self.chain.strata.size), np.float32),
             noise_variances=np.zeros(n_draws),
             uses=np.zeros_like(self.chain.uses),
             watched=problem.watched,
@@ -107,7 +115,7 @@ class Runner:
         )
         self.status["proposed"] = self.status["accepted"] = 0
         end = start + n_burn + n_draws * thin
-        stride = math.ceil(SLICE / (problem.n_trees + 10) / (problem.rows.n_rows + TREE_COST))
+        stride = math.ceil(SLICE / (problem.n_trees + 10) / (problem.cost + TREE_COST))
         warm = start if problem.warm_up is None else start + n_burn // 4
         while start < end:
             self.make_room()
@@ -184,5 +192,5 @@ class Runner:
             starts=journal.starts,
             nodes=journal.nodes[:n_terms],
             values=journal.values[:n_terms],
-            intercepts=journal.intercepts + self.problem.offset,
+            intercepts=journal.intercepts + (0 if chain.strata.size else self.problem.offset),
         )

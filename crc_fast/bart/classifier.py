@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import ndtri
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -11,9 +10,11 @@ from crc_fast._core.checks import check_choice, listed
 from crc_fast._core.columns import check_classes
 from crc_fast._core.profile import MAX_CLASSES
 from crc_fast._core.risk import class_position
+from crc_fast._core.table import Names
 from crc_fast._kernels.compiler import Array
-from crc_fast.bart.base import BaseBART, Names, Scale
+from crc_fast.bart.base import BaseBART, Scale
 from crc_fast.bart.forest import TreeSum, probit
+from crc_fast.bart.problems import Layout, Target
 
 
 class BARTClassifier(ClassifierMixin, BaseBART):
@@ -63,8 +64,7 @@ class BARTClassifier(ClassifierMixin, BaseBART):
         if not 2 <= classes.size <= MAX_CLASSES:
             found = "only one class" if classes.size == 1 else f"{classes.size:,} classes"
             raise ValueError(f"y has {found} ({listed(classes)}); it needs 2 to {MAX_CLASSES}.")
-        cases = [y == label for label in (classes[1:] if classes.size == 2 else classes)]
-        self._sample(table, y, [(case, float(ndtri(case.mean()))) for case in cases])
+        self._sample(table, y, Layout(classes.searchsorted(y).astype(np.int8)))
         self.classes_ = classes
         return self
 
@@ -102,7 +102,13 @@ class BARTClassifier(ClassifierMixin, BaseBART):
         k = self._position(target)
         return self._score(X, unknown, lambda codes: self._draws(codes, k, scale))
 
-    def _latent(self, target: Any) -> tuple[TreeSum, float, float]:
+    def _targets(self, layout: Layout, codes: Array, rng: np.random.Generator) -> list[Target]:
+        last = layout.outcomes.max()
+        return [Target(layout.outcomes == k) for k in range(int(last == 1), last + 1)]
+
+    def _latent(
+        self, target: Any, horizon: float | None = None, cause: int = 1
+    ) -> tuple[TreeSum, float, float]:
         k = self._position(target)
         return (
             (self.forests_[0], 0, 2 * k - 1)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from crc_fast._kernels.bart.compact import extract_terms
+from crc_fast._kernels.bart.compact import compact_splits, extract_terms
 from crc_fast._kernels.bart.predict import (
     WIDTH,
     make_plan,
@@ -41,6 +41,11 @@ def pool(parts: Sequence[Forest]) -> Forest:
     return Forest(splits, subsets, np.concatenate(starts), nodes, values, intercepts)
 
 
+def tile_order(n_blocks: int) -> Array:
+    """The row in each place of some tiles: a block has its even rows first."""
+    return np.arange(n_blocks * WIDTH).reshape(-1, WIDTH // 2, 2).swapaxes(1, 2).ravel()
+
+
 @dataclass(frozen=True, eq=False)
 class TreeSum:
     """Draws of a sum of trees. Its results are rows × draws, in single precision."""
@@ -68,7 +73,7 @@ class TreeSum:
 
     def means(self, codes: Array, rest: Array, probit: bool) -> tuple[Array, Array]:
         """The response to these trees plus other `tiles`: the rows' means and the draws' totals."""
-        rows = np.arange(len(rest) * WIDTH).reshape(-1, WIDTH // 2, 2).swapaxes(1, 2).ravel()
+        rows = tile_order(len(rest))
         real, by_row, by_draw = rows < codes.shape[1], np.zeros(rows.size), np.zeros(self.n_draws)
         total_responses(
             *self.arguments(codes), rest, probit, real.astype(np.float32), by_row, by_draw
@@ -115,6 +120,31 @@ class TreeSum:
                 values=values[:n_terms],
             )
         )
+
+    def averaged(self, variable: int, shares: Array) -> "TreeSum":
+        """The mean over an ordered variable, whose codes from 1 on have these shares."""
+        forest, splits = self.forest, self.forest.splits.copy()
+        # By node: the codes that reach it, and the nearest node at or above it that stays.
+        homes, on_it = np.arange(2 * splits.size), np.repeat(splits["variable"] == variable, 2)
+        on_it[: ROOT + 1] = False
+        cuts, parents, right = splits["high"].repeat(2), splits["parent"].repeat(2), homes % 2 == 1
+        after = np.where(on_it & right, cuts, 0)
+        until = np.where(on_it & ~right, cuts, shares.size)
+        parents[: ROOT + 1] = ROOT
+        for _ in range(1 + sum(1 for _ in self.ancestry())):
+            after, until = np.maximum(after, after[parents]), np.minimum(until, until[parents])
+            homes = np.where(on_it, homes[parents], homes)
+        passed = np.append(0, shares.cumsum())
+        values = forest.values * (passed[until] - passed[after])[forest.nodes]
+        nodes, draws = homes[forest.nodes], np.arange(self.n_draws).repeat(np.diff(forest.starts))
+        intercepts = forest.intercepts + np.bincount(draws, values * (nodes == ROOT), self.n_draws)
+        kept = nodes != ROOT
+        starts = np.append(0, kept.cumsum())[forest.starts]
+        nodes, subsets = nodes[kept].astype(np.uint32), forest.subsets.copy()
+        splits["parent"][1:] = homes[splits["parent"][1:]]
+        size = compact_splits(splits, subsets, (nodes, nodes[:0]))
+        values = values[kept].astype(np.float32)
+        return TreeSum(Forest(splits[:size], subsets[:size], starts, nodes, values, intercepts))
 
 
 def probit(latent: Array) -> Array:

@@ -8,9 +8,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core.checks import check_choice
 from crc_fast._core.columns import as_numbers
+from crc_fast._core.table import Names
 from crc_fast._kernels.compiler import Array
-from crc_fast.bart.base import BaseBART, Names, Scale
+from crc_fast.bart.base import BaseBART, Scale
 from crc_fast.bart.forest import TreeSum
+from crc_fast.bart.priors import guess_noise
+from crc_fast.bart.problems import Layout, Target
 
 MAX_STRETCH = 1000  # the outcome's range, over that of its middle 90%
 
@@ -57,7 +60,7 @@ class BARTRegressor(RegressorMixin, BaseBART):
         y = as_numbers("y", y)
         check_spread(y)
         center, scale = y.mean(), np.ptp(y)
-        posterior = self._sample(table, y, [((y - center) / scale, 0.0)])
+        posterior = self._sample(table, y, Layout((y - center) / scale))
         self.center_, self.scale_ = float(center), float(scale)
         self.sigma_ = scale * np.sqrt(posterior.noise_variances)
         return self
@@ -79,7 +82,12 @@ class BARTRegressor(RegressorMixin, BaseBART):
         check_choice("scale", scale, ("response", "latent"))
         return self._rescale(self._score(X, unknown, self._draws))
 
-    def _latent(self, target: Any) -> tuple[TreeSum, float, float]:
+    def _targets(self, layout: Layout, codes: Array, rng: np.random.Generator) -> list[Target]:
+        return [Target(layout.outcomes, noise=guess_noise(codes, layout.outcomes, rng))]
+
+    def _latent(
+        self, target: Any, horizon: float | None = None, cause: int = 1
+    ) -> tuple[TreeSum, float, float]:
         check_is_fitted(self)
         check_choice("For a regressor, target", target, [None])
         return self.forests_[0], self.center_, self.scale_

@@ -10,9 +10,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from crc_fast._core.tasks import progress_bar, run_in_slices, thread_map
 from crc_fast._kernels.compiler import Array
-from crc_fast.bart.chain import Problem, Runner
+from crc_fast.bart.chain import Runner
 from crc_fast.bart.diagnostics import Diagnostics
 from crc_fast.bart.forest import TreeSum, pool
+from crc_fast.bart.problems import Problem
 
 FIRST_ROUND = 1000  # sweeps of burn-in, and as many again over which draws are kept
 MAX_SWEEPS = 16_000  # a chain
@@ -43,6 +44,7 @@ class Schedule:
 
 class Posterior(NamedTuple):
     forests: list[TreeSum]  # one a problem
+    baselines: list[Array]  # by problem, strata × draws
     uses: Array  # by variable, its splits in all draws
     noise_variances: Array  # by draw
     diagnostics: Diagnostics
@@ -78,6 +80,9 @@ def sample(
         )
     return Posterior(
         forests=[TreeSum(pool([*thread_map(Runner.draws, group, threads)])) for group in groups],
+        baselines=[
+            np.vstack([r.journal.baselines + r.problem.offset for r in group]).T for group in groups
+        ],
         uses=np.sum([runner.journal.uses for runner in runners], axis=0),
         noise_variances=np.concatenate([runner.journal.noise_variances for runner in groups[0]]),
         diagnostics=diagnostics,

@@ -15,6 +15,7 @@ from crc_fast._core.table import Table, values_of
 from crc_fast._kernels.compiler import Array
 from crc_fast.bart.base import BaseBART, Scale
 from crc_fast.bart.classifier import BARTClassifier
+from crc_fast.bart.survival import BARTSurvival
 
 BLOCK_DRAWS, CACHED_BLOCKS = 1 << 20, 64  # rows × draws at once, and 256 MB of them
 
@@ -33,6 +34,13 @@ class Question:
 
     def __post_init__(self) -> None:
         check_choice("scale", self.scale, ("response", "latent"))
+
+    def options_for(self, model: BaseBART) -> dict[str, Any]:
+        if not isinstance(model, BARTSurvival):
+            return {"target": self.target} if isinstance(model, BARTClassifier) else {}
+        if self.horizon is None and self.scale == "response":
+            raise ValueError("The risk of a survival model needs horizon=, or else scale='latent'.")
+        return {"horizon": self.horizon, "cause": self.cause}
 
     def ask(self, model: Any, X: Any) -> Array:
         if is_regressor(model):
@@ -86,7 +94,7 @@ class AnyModel:
         return Means(np.array(rows), np.array(draws) if draws else None)
 
     def posterior_means(self, model: Any, X: Any) -> tuple[Array, Array]:
-        options = {"target": self.question.target} if isinstance(model, BARTClassifier) else {}
+        options = self.question.options_for(model)
         rows, by_draw, size = [], 0, max(1, BLOCK_DRAWS // model.forests_[0].n_draws)
         for start in range(0, len(X), size):
             block = getattr(X, "iloc", X)[start : start + size]
@@ -101,7 +109,9 @@ class OneTreeSum(AnyModel):
 
     def __init__(self, model: Any, X: Any, question: Question) -> None:
         super().__init__(model, X, question)
-        self.trees, self.shift, self.stretch = model._latent(question.target)
+        self.trees, self.shift, self.stretch = model._latent(
+            question.target, question.horizon, question.cause
+        )
         self.codes, self.probit = (
             model._encode(X, ()),
             isinstance(model, BARTClassifier) and question.scale == "response",
@@ -153,6 +163,8 @@ def cause_of(model: Any, cause: int | None) -> int:
 def alterable(model: Any, X: Any, question: Question) -> AnyModel:
     """The quickest way to ask this model."""
     inner = getattr(model, "best_estimator_", model)
+    if isinstance(inner, BARTSurvival):
+        return (OneTreeSum if question.scale == "latent" else AnyModel)(inner, X, question)
     if isinstance(inner, BaseBART) and len(getattr(inner, "forests_", ())) == 1:
         return OneTreeSum(inner, X, question)
     return AnyModel(model, X, question)

@@ -8,11 +8,11 @@ import pandas as pd
 
 from crc_fast._core.risk import class_position, unwrap
 from crc_fast._core.seeds import RandomState, seed_sequence
-from crc_fast._core.table import Table
+from crc_fast._core.table import Names, Table
 from crc_fast._core.tasks import n_threads, progress_bar, thread_map, watched
 from crc_fast._kernels.bart.shapley import add_shapley, new_path
 from crc_fast._kernels.compiler import Array
-from crc_fast.bart.base import BaseBART, Names
+from crc_fast.bart.base import BaseBART
 from crc_fast.explain.altered import AnyModel, Question, cause_of
 
 BLOCK = 512  # rows
@@ -90,14 +90,14 @@ def shap_values(
     patients of `background`, or of `X`.
     """
     inner, reaching = unwrap(model, X)
+    question = Question(horizon, cause_of(model, cause), target)
     if isinstance(inner, BaseBART):
-        found = exact_values(inner, reaching, target, unknown, n_threads(n_jobs), progress)
+        found = exact_values(inner, reaching, question, unknown, n_threads(n_jobs), progress)
         if isinstance(X, pd.DataFrame):
             found.data.index = X.index
         return found
     if unknown:
         raise TypeError("Only BART takes unknown=.")
-    question = Question(horizon, cause_of(model, cause), target)
     subject = AnyModel(model, X, question)
     if subject.table.named and hasattr(model, "feature_names_in_"):
         columns = {name: subject.column(name) for name in model.feature_names_in_}
@@ -112,9 +112,10 @@ def shap_values(
 
 
 def exact_values(
-    model: Any, X: Any, target: Any, unknown: Names, threads: int, progress: bool
+    model: Any, X: Any, question: Question, unknown: Names, threads: int, progress: bool
 ) -> ShapValues:
-    (trees, shift, stretch), codes = model._latent(target), model._encode(X, unknown)
+    trees, shift, stretch = model._latent(question.target, question.horizon, question.cause)
+    codes = model._encode(X, unknown)
     forest, depth = trees.forest, 1 + sum(1 for _ in trees.ancestry())
     node_values = np.bincount(forest.nodes, forest.values) * (stretch / trees.n_draws)
 

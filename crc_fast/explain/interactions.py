@@ -6,18 +6,22 @@ import numpy as np
 import pandas as pd
 
 from crc_fast.bart.base import BaseBART
+from crc_fast.bart.survival import BARTSurvival
 
 
-def interaction_counts(model: Any, *, target: Any = None) -> pd.DataFrame:
+def interaction_counts(model: Any, *, target: Any = None, cause: int = 1) -> pd.DataFrame:
     """The pairs of predictors that share a branch, as `first` and `second`, commonest first.
 
     `count` is how many splits on either lie below a split on the other, in the mean draw. Chance
-    alone gives some to any two predictors that are much used.
+    alone gives some to any two predictors that are much used. For survival, `"(time)"` counts
+    as one: a predictor that shares branches with it has an effect that changes over follow-up.
     """
     model = getattr(model, "best_estimator_", model)
     if not isinstance(model, BaseBART):
         raise TypeError(f"Interactions are counted in BART's trees; got {type(model).__name__}.")
-    trees, names = model._latent(target)[0], np.array(model.binning_.names, object)
+    survival = isinstance(model, BARTSurvival)
+    trees = model.forests_[model._position(cause)] if survival else model._latent(target)[0]
+    names = np.array([*model.binning_.names, "(time)"], object)
     splits, nodes = trees.forest.splits, trees.forest.nodes.copy()
     # A term stands for one split: the nearest above its leaf that has the leaf on its left.
     while (right := np.flatnonzero(nodes & 1)).size:

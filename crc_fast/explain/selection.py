@@ -2,24 +2,27 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal, TypedDict, Unpack
+from functools import cached_property
+from typing import Any, Literal, Self, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 from scipy.stats import false_discovery_control
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 
 from crc_fast._core import checks
 from crc_fast._core.binning import Binning
 from crc_fast._core.columns import as_numbers, check_classes
-from crc_fast._core.outcomes import is_survival
+from crc_fast._core.outcomes import check_cause, is_survival, read_survival
 from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.table import Table, as_column
 from crc_fast._core.tasks import progress_bar, run_tasks
+from crc_fast._kernels.bart.index import RowIndex
 from crc_fast._kernels.compiler import Array
-from crc_fast.bart.chain import Problem, Runner
-from crc_fast.bart.priors import RECIPES, make_prior
+from crc_fast.bart.chain import Runner
+from crc_fast.bart.periods import cut_follow_up, hazard_target
+from crc_fast.bart.priors import RECIPES
+from crc_fast.bart.problems import Layout, Target
 from crc_fast.bart.regressor import check_spread
 
 Rule = Literal["local", "global_max", "global_se", "fdr"]
@@ -29,6 +32,7 @@ TASK = 20_000  # rows × fits
 class Options(TypedDict, total=False):
     rule: Rule
     alpha: float
+    cause: int
     n_trees: int
     n_burn: int
     n_draws: int
@@ -42,6 +46,7 @@ class Protocol:
     n_permutations: int
     rule: Rule = "local"
     alpha: float = 0.05
+    cause: int = 1
     n_trees: int = 20
     n_burn: int = 250
     n_draws: int = 1000
@@ -88,21 +93,54 @@ class Protocol:
         }
 
 
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """The patients' binned predictors, and the outcome to pair them with."""
+
+    binning: Binning
+    codes: Array
+    layout: Layout
+    target: Target
+
+    @classmethod
+    def of(cls, binning: Binning, codes: Array, y: Array, cause: int) -> Self:
+        if is_survival(y):
+            causes, _, layout = cut_follow_up(survival := read_survival(y), None)
+            position = int(causes.searchsorted(check_cause(survival, cause)))
+            return cls(binning, codes, layout, hazard_target(layout, position))
+        if y.min() == y.max():
+            raise ValueError("y is the same for every patient of a training fold. Use fewer folds.")
+        if y.dtype == bool:
+            return cls(binning, codes, Layout(y), Target(y))
+        y = (y - y.mean()) / np.ptp(y)
+        # The prior must not depend on the pairing, or the real fits would differ from the null.
+        return cls(binning, codes, Layout(y), Target(y, noise=float(y.var())))
+
+    @cached_property
+    def rows(self) -> RowIndex:
+        return self.layout.index(self.binning, self.codes)
+
+    def paired(self, rng: np.random.Generator | None) -> tuple[RowIndex, Target]:
+        """As they were, or at random. A patient's periods at risk stay together."""
+        if rng is None:
+            return self.rows, self.target
+        if self.layout.patients is None:
+            return self.rows, self.target._replace(y=rng.permutation(self.target.y))
+        return self.layout.index(self.binning, rng.permutation(self.codes, axis=1)), self.target
+
+
 def inclusions(
-    problem: Problem, protocol: Protocol, fits: list[tuple[bool, np.random.SeedSequence]]
+    subject: Subject, protocol: Protocol, fits: list[tuple[bool, np.random.SeedSequence]]
 ) -> Array:
-    """Each variable's share of the splits in some fits, each of which may shuffle y."""
-    shares = []
+    """Each predictor's share of the splits in some fits, each of which may shuffle y."""
+    shares, recipe = [], RECIPES["classic"]._replace(n_trees=protocol.n_trees)
     for shuffled, seed in fits:
-        y = (
-            np.random.default_rng(seed.spawn(1)[0]).permutation(problem.y)
-            if shuffled
-            else problem.y
-        )
-        runner = Runner(problem._replace(y=y), seed)
+        rows, target = subject.paired(np.random.default_rng(seed.spawn(1)[0]) if shuffled else None)
+        runner = Runner(subject.layout.problem(rows, target, recipe, None), seed)
         for _ in runner.run(protocol.n_burn, protocol.n_draws, thin=1, keep=False):
             pass
-        shares.append(runner.journal.uses / max(runner.journal.uses.sum(), 1))
+        uses = runner.journal.uses[: len(subject.codes)]
+        shares.append(uses / max(uses.sum(), 1))
     return np.array(shares)
 
 
@@ -114,19 +152,11 @@ def select(
     seed: np.random.SeedSequence,
     progress: bool,
 ) -> pd.DataFrame:
-    rows, recipe = binning.index(codes), RECIPES["classic"]._replace(n_trees=protocol.n_trees)
-    if y.min() == y.max():
-        raise ValueError("y is the same for every patient of a training fold. Use fewer folds.")
-    if y.dtype == bool:
-        offset, noise = float(ndtri(y.mean())), None
-    else:  # the prior must not depend on the pairing, or the real fits would differ from the null
-        y = (y - y.mean()) / np.ptp(y)
-        offset, noise = 0.0, float(y.var())
-    prior = make_prior(recipe, rows.splittable.size, noise)
-    problem = Problem(rows, y, offset, prior, recipe.n_trees, watched=np.arange(0))
-    seeds, size = seed.spawn(protocol.n_fits + protocol.n_permutations), min(-(-TASK // y.size), 10)
+    subject = Subject.of(binning, codes, y, protocol.cause)
+    seeds = seed.spawn(protocol.n_fits + protocol.n_permutations)
+    size = min(-(-TASK // subject.rows.n_rows), 10)
     fits = [(k >= protocol.n_fits, seed) for k, seed in enumerate(seeds)]
-    tasks = [(problem, protocol, fits[k : k + size]) for k in range(0, len(fits), size)]
+    tasks = [(subject, protocol, fits[k : k + size]) for k in range(0, len(fits), size)]
     shares = np.vstack(run_tasks(inclusions, tasks, protocol.n_jobs, "Selecting", progress))
     verdict = protocol.judge(shares[: protocol.n_fits].mean(axis=0), shares[protocol.n_fits :])
     return pd.DataFrame(verdict, index=pd.Index(binning.names, name="predictor"))
@@ -135,25 +165,26 @@ def select(
 def binned(
     X: Any, y: Any, protocol: Protocol, seed: np.random.SeedSequence
 ) -> tuple[Binning, Array, Array]:
-    """Check the data. The outcome is boolean if it has two values, and else numbers."""
-    if is_survival(y):
-        raise TypeError(
-            "Selection takes a binary or a continuous outcome, and y is a survival one."
-        )
+    """Check the data."""
     checks.check_aligned(X=X, y=y)
-    table, outcome = Table.of(X), np.asarray(as_column("y", y))
+    table, outcome = Table.of(X), np.asarray(y) if is_survival(y) else plain_outcome(y)
     checks.check_lengths(X=table.n_rows, y=outcome.size)
-    checks.check_present("y", outcome)
     protocol.check(len(table.columns))
+    return *Binning.learn(table, np.random.default_rng(seed.spawn(1)[0])), outcome
+
+
+def plain_outcome(y: Any) -> Array:
+    """Boolean if it has two values, and else numbers."""
+    outcome = np.asarray(as_column("y", y))
+    checks.check_present("y", outcome)
     values = sorted(pd.unique(outcome).tolist())
     check_classes(values)
     if len(values) == 2:
-        outcome = outcome == values[1]
-    elif isinstance(values[0], str):
+        return outcome == values[1]
+    if isinstance(values[0], str):
         raise ValueError(f"y must have two classes, or be numbers; it has {checks.listed(values)}.")
-    else:
-        check_spread(outcome := as_numbers("y", outcome))
-    return *Binning.learn(table, np.random.default_rng(seed.spawn(1)[0])), outcome
+    check_spread(outcome := as_numbers("y", outcome))
+    return outcome
 
 
 def select_variables(
@@ -167,9 +198,10 @@ def select_variables(
     """Select the predictors that BART splits on more often than it does by chance.
 
     A predictor's `inclusion` is its share of the splits, averaged over `n_fits=10` fits of
-    `n_trees=20` trees. The null is one fit for each shuffle of the outcome, which is binary or
-    continuous. The frame also has the `threshold` of the `rule` at `alpha=0.05`, a `p_value`
-    that is never 0, its Benjamini–Hochberg `q_value`, and whether the predictor is `selected`.
+    `n_trees=20` trees. The null is one fit for each shuffle of the outcome, which is binary,
+    continuous or survival (the hazard of `cause=1`). The frame also has the `threshold` of the
+    `rule` at `alpha=0.05`, a `p_value` that is never 0,
+    its Benjamini–Hochberg `q_value`, and whether the predictor is `selected`.
 
     The rule is `"local"` (each predictor against its own null), `"global_max"` or `"global_se"`
     (which hold the chance of any false selection to alpha), or `"fdr"`.
@@ -197,10 +229,11 @@ def selection_stability(
     protocol, seed = Protocol(n_permutations, **options), seed_sequence(random_state)
     least = checks.check_count("min_times", n_repeats if min_times is None else min_times)
     (binning, codes, outcome), runs = binned(X, y, protocol, seed), []
-    splitter = RepeatedStratifiedKFold if outcome.dtype == bool else RepeatedKFold
+    strata = read_survival(outcome).event if is_survival(outcome) else outcome
+    splitter = RepeatedKFold if strata.dtype == float else RepeatedStratifiedKFold
     folds = splitter(n_splits=n_folds, n_repeats=n_repeats, random_state=seed.generate_state(1)[0])
     with progress_bar(n_folds * n_repeats, "Selecting", "fold", protocol.progress) as advance:
-        for train, _ in folds.split(outcome, outcome):
+        for train, _ in folds.split(strata, strata):
             runs.append(
                 select(binning, codes.take(train, axis=1), outcome[train], protocol, seed, False)
             )

@@ -28,6 +28,7 @@ class BARTSelector(SelectorMixin, BaseEstimator):
         n_permutations: int = 1000,
         rule: Rule = "local",
         alpha: float = 0.05,
+        cause: int = 1,
         min_selected: int = 1,
         n_trees: int = 20,
         n_burn: int = 250,
@@ -40,6 +41,7 @@ class BARTSelector(SelectorMixin, BaseEstimator):
         self.n_permutations = n_permutations
         self.rule = rule
         self.alpha = alpha
+        self.cause = cause
         self.min_selected = min_selected
         self.n_trees = n_trees
         self.n_burn = n_burn

@@ -9,9 +9,10 @@ from crc_fast._kernels.bart.index import build_index
 from crc_fast._kernels.bart.predict import UNKNOWN
 from crc_fast._kernels.bart.row_sets import as_row_set
 from crc_fast._kernels.bart.state import ROOT
-from crc_fast.bart.chain import Problem, Runner
+from crc_fast.bart.chain import Runner
 from crc_fast.bart.forest import TreeSum, pool
 from crc_fast.bart.priors import RECIPES, make_prior
+from crc_fast.bart.problems import Problem
 
 N_CODES = np.array([200, 70, 2, 9])
 
@@ -37,7 +38,7 @@ def new_runner(seed, n_rows, binary, n_trees=3):
     rng = np.random.default_rng(seed)
     codes = rng.integers(0, N_CODES[:, None] + 1, (4, n_rows)).astype(np.uint16)
     y = np.sin(codes[0] / 20) * (codes[3] > 3) + codes[1] % 2 + rng.normal(-0.5, 0.1, n_rows)
-    rows = build_index(codes, N_CODES, np.array([False, True, False, False]))
+    rows = build_index(codes, N_CODES, np.array([False, True, False, False]), n_rows)
     prior = make_prior(RECIPES["adaptive"]._replace(n_trees=n_trees), 4, None if binary else 0.1)
     problem = Problem(rows, y > 0 if binary else y, 0.25, prior, n_trees, np.arange(n_rows))
     return Runner(problem, np.random.SeedSequence(seed)), codes

@@ -15,9 +15,10 @@ from scipy import integrate, special, stats
 
 from crc_fast._kernels.bart.index import build_index
 from crc_fast._kernels.bart.state import Prior
-from crc_fast.bart.chain import Problem, Runner
+from crc_fast.bart.chain import Runner
 from crc_fast.bart.forest import TreeSum
 from crc_fast.bart.priors import DEPTHS, split_odds
+from crc_fast.bart.problems import Problem
 
 INF = math.inf
 # An ordered variable with a gap (0), an unordered one with a gap, and an ordered one without.
@@ -26,7 +27,7 @@ UNORDERED = np.array([False, True, False])
 
 
 def run(codes, unordered, y, prior, n_trees, n_draws, thin=1, seed=0):
-    rows = build_index(codes, codes.max(axis=1).astype(int), unordered)
+    rows = build_index(codes, codes.max(axis=1).astype(int), unordered, codes.shape[1])
     runner = Runner(
         Problem(rows, y, 0.0, prior, n_trees, np.arange(1)), np.random.SeedSequence(seed)
     )

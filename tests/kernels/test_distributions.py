@@ -6,13 +6,13 @@ import pytest
 from scipy import special, stats
 
 from crc_fast._kernels import normal, random
-from crc_fast._kernels.bart import parameters
-from crc_fast._kernels.bart.parameters import PROBIT_UNIT
+from crc_fast._kernels.bart import latents as latent_draws
+from crc_fast._kernels.bart.latents import PROBIT_UNIT
 from crc_fast._kernels.normal import LANES
 from crc_fast._kernels.vectors import load, store
 from crc_fast.bart.forest import probit
 
-draw_latents = numba.njit(parameters.draw_latents)
+draw_latents = numba.njit(latent_draws.draw_latents)
 
 
 def stream(seed=0):
@@ -60,7 +60,7 @@ def test_latents_are_truncated_normals_far_into_the_tails(margin, sign):
     n, fit = 1 << 19, round(sign * margin / PROBIT_UNIT)
     latents = np.full(n, fit if margin > 0 else sign, np.int32)
     residuals = (latents - fit).astype(np.int16)
-    assert draw_latents(stream(), latents, residuals) == residuals.sum(dtype=np.int64)
+    assert draw_latents(stream(), latents, residuals, None) == residuals.sum(dtype=np.int64)
     assert (sign * latents > 0).all()
     assert (latents - residuals == fit).all()
 
@@ -79,7 +79,20 @@ def test_a_rows_draws_are_independent_from_sweep_to_sweep():
     source, draws = stream(), []
     for _ in range(2000):
         latents, residuals = np.full(64, 40_000, np.int32), np.zeros(64, np.int16)
-        draw_latents(source, latents, residuals)
+        draw_latents(source, latents, residuals, None)
         draws.append(residuals)
     pairs = np.hstack([draws[1:], draws[:-1]])
     assert np.abs(np.corrcoef(pairs.T) - np.eye(128)).max() < 0.11
+
+
+@pytest.mark.parametrize(("margin", "size"), [(0.5, 1), (-1.2, 45), (-3.5, 7), (2, 70_001)])
+def test_a_cell_has_the_total_of_its_patients_draws(margin, size):
+    n, fit = 400, round(margin / PROBIT_UNIT)
+    weights, signs = np.full(n, size), np.resize([1, -1], n)
+    latents, residuals = signs * weights, signs * (1 - fit) * weights
+    assert draw_latents(stream(), latents, residuals, weights) == residuals.sum()
+    np.testing.assert_array_equal(latents - residuals, signs * fit * size)
+    truth = stats.truncnorm(-fit * PROBIT_UNIT, np.inf)
+    scores = (signs * residuals * PROBIT_UNIT - size * truth.mean()) / (truth.std() * size**0.5)
+    assert abs(scores.mean()) < 3.5 / n**0.5
+    assert scores.std() == pytest.approx(1, abs=0.13)

@@ -14,6 +14,7 @@ from crc_fast._kernels.bart.state import SPLIT
 add_where, sum_where, restrict, mark_left = map(
     numba.njit, (row_sets.add_where, row_sets.sum_where, row_sets.restrict, index.mark_left)
 )
+sum_wide = numba.njit(row_sets.sum_wide)
 seeds, widths = st.integers(0, 2**32), st.sampled_from([np.int16, np.int32])
 
 
@@ -45,7 +46,7 @@ def test_add_where(seed, dtype, delta):
     values, chosen, pool = random_case(seed, dtype, 4)
     chosen[2, :BLOCK] = chosen[2, -BLOCK:] = False
     expected = (values + np.int64(delta) * chosen[2]).astype(dtype)
-    add_where(values, pool, 2, 1, 3, delta)
+    add_where(values, pool, 2, 1, 3, delta, None)
     np.testing.assert_array_equal(values, expected)
 
 
@@ -61,7 +62,9 @@ def test_restrict(seed, n_blocks):
 def test_the_index_answers_every_rule(seed, n_rows, n_codes):
     rng = np.random.default_rng(seed)
     codes = rng.integers(0, n_codes + 1, (3, n_rows), np.uint16)
-    built = index.build_index(codes, np.full(3, n_codes), np.array([False, True, False]))
+    built = index.build_index(
+        codes, np.full(3, n_codes), np.array([False, True, False]), codes.shape[1]
+    )
     pool, split = row_sets.empty_row_sets(1, n_rows), np.zeros(1, SPLIT)[0]
     subset = rng.integers(0, 2**64, 10, np.uint64)
 
@@ -88,3 +91,15 @@ def test_bins(values, most):
     n_distinct = np.unique(values[known]).size
     assert np.unique(codes[known]).size == min(n_distinct, cuts.size + 1)  # no bin is empty
     assert cuts.size == max(n_distinct - 1, 0) or n_distinct > most + 1
+
+
+@given(st.integers(0, 10**6), st.integers(-(2**15), 2**15))
+def test_weighted_rows(seed, delta):
+    rng = np.random.default_rng(seed)
+    masks = rng.random((2, 3 * BLOCK)) < 0.5
+    pool = np.array([row_sets.as_row_set(mask) for mask in masks])
+    values, weights = rng.integers(-(2**40), 2**40, 3 * BLOCK), rng.integers(2**24, size=3 * BLOCK)
+    expected = values + delta * weights * masks[0]
+    add_where(values, pool, 0, 0, 3, delta, weights)
+    np.testing.assert_array_equal(values, expected)
+    assert sum_wide(values, pool, 0, 1, 1, 3) == (expected * masks.all(axis=0))[BLOCK:].sum()

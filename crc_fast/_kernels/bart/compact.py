@@ -36,6 +36,9 @@ def recall(splits: Array, subsets: Array, memory: Array, s: int) -> int:
     slot = digest % uint64(MEMORY)
     other = memory[slot]
     same = splits[other].parent == splits[s].parent
+    same &= (splits[other].n_left == splits[s].n_left) & (
+        splits[other].n_right == splits[s].n_right
+    )
     same &= rule_key(splits, other) == rule_key(splits, s)
     for word in range(subsets.shape[1]):
         same &= subsets[other, word] == subsets[s, word]

@@ -5,6 +5,7 @@ unordered variable then has one for each level. An ordered one writes code − 1
 digits, and has sets for "second digit ≤ d" and for "first digit < d": 33 sets serve 255 cuts.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -34,18 +35,20 @@ class RowIndex(NamedTuple):
     splittable: Array  # the variables that are not constant
 
 
-def build_index(codes: Array, n_codes: Array, unordered: Array) -> RowIndex:
-    """Index a matrix of codes, variables × rows."""
+def build_index(
+    columns: Iterable[Array], n_codes: Array, unordered: Array, n_rows: int
+) -> RowIndex:
+    """Index each variable's codes. They are read in turn, so only one need exist at a time."""
     digits = np.where(n_codes > RADIX, RADIX + (n_codes - 1) // RADIX + 1, n_codes)
     sizes = 1 + np.where(unordered, n_codes, digits)
-    variables = np.zeros(len(codes), VARIABLE)
+    variables = np.zeros(len(n_codes), VARIABLE)
     variables["first"] = 1 + np.cumsum(sizes) - sizes
     variables["n_codes"], variables["unordered"] = n_codes, unordered
-    variables["has_gaps"] = codes.min(axis=1) == GAP
-    row_sets = empty_row_sets(1 + sizes.sum(), codes.shape[1])
-    fill_index(codes, variables, row_sets)
+    row_sets = empty_row_sets(1 + sizes.sum(), n_rows)
+    for j, codes in enumerate(columns):
+        index_variable(codes, variables, j, row_sets)
     splittable = np.flatnonzero(n_codes + variables["has_gaps"] > 1)
-    return RowIndex(codes.shape[1], variables, row_sets, splittable)
+    return RowIndex(n_rows, variables, row_sets, splittable)
 
 
 @step
@@ -55,22 +58,23 @@ def accumulate(row_sets: Array, start: int, stop: int) -> None:
 
 
 @kernel
-def fill_index(codes: Array, variables: Array, row_sets: Array) -> None:
-    for j in range(variables.size):
-        first, n_codes = variables[j].first, variables[j].n_codes
-        two_digits = n_codes > RADIX and not variables[j].unordered
-        for row in range(codes.shape[1]):
-            byte, bit = row // BLOCK * LANES + row % LANES, 1 << row // LANES % 8
-            code = codes[j, row]
-            if two_digits and code != GAP:
-                row_sets[first + 1 + (code - 1) % RADIX, byte] |= bit
-                row_sets[first + 1 + (code - 1) // RADIX + RADIX, byte] |= bit
-            else:
-                row_sets[first + code, byte] |= bit
-        if not variables[j].unordered:
-            accumulate(row_sets, first + 1, first + 1 + min(n_codes, RADIX))
-        if two_digits:
-            accumulate(row_sets, first + 1 + RADIX, first + 2 + RADIX + (n_codes - 1) // RADIX)
+def index_variable(codes: Array, variables: Array, j: int, row_sets: Array) -> None:
+    variable, has_gaps = variables[j], False
+    first, n_codes = variable.first, variable.n_codes
+    two_digits = n_codes > RADIX and not variable.unordered
+    for row, code in enumerate(codes):
+        byte, bit = row // BLOCK * LANES + row % LANES, 1 << row // LANES % 8
+        has_gaps |= code == GAP
+        if two_digits and code != GAP:
+            row_sets[first + 1 + (code - 1) % RADIX, byte] |= bit
+            row_sets[first + 1 + (code - 1) // RADIX + RADIX, byte] |= bit
+        else:
+            row_sets[first + code, byte] |= bit
+    variable.has_gaps = has_gaps
+    if not variable.unordered:
+        accumulate(row_sets, first + 1, first + 1 + min(n_codes, RADIX))
+    if two_digits:
+        accumulate(row_sets, first + 1 + RADIX, first + 2 + RADIX + (n_codes - 1) // RADIX)
 
 
 @step

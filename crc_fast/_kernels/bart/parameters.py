@@ -1,64 +1,20 @@
-"""Gibbs steps for all that is not a tree: latent outcomes, variances and the sparsity."""
+"""Gibbs steps for the variances and the sparsity."""
 
 import math
 
 import numpy as np
-from numpy import float32, int32, int64, rint
 
 from crc_fast._kernels.bart.index import RowIndex
 from crc_fast._kernels.bart.residuals import lane_limit
 from crc_fast._kernels.bart.state import Chain, Prior
-from crc_fast._kernels.compiler import Array, Record, step
-from crc_fast._kernels.normal import LANES, cdf, quantile
+from crc_fast._kernels.compiler import Record, step
 from crc_fast._kernels.random import (
     chi_square,
-    keyed_uniforms,
     normal,
-    normal_beyond,
-    random_bits,
     uniform,
 )
-from crc_fast._kernels.vectors import cast, load, rounded, spread, store, total, where
 
-PROBIT_UNIT = 2.0**-11  # 16 bits then span ±16 standard deviations
 LEAST_NOISE = 1e-6  # of the outcome's range, which is about what single precision can predict
-FAR = int(3 / PROBIT_UNIT)  # a fit this far on the wrong side is left to the exact tail sampler
-TOO_FAR = int(12 / PROBIT_UNIT)  # and from here a new residual might not fit in its lane
-
-
-@step
-def draw_latents(stream: Record, latents: Array, residuals: Array) -> int:
-    """Redraw each latent outcome, normal around its fit and on its class's side of 0.
-
-    Albert and Chib (1993), by inversion. Return the total of the new residuals.
-    """
-    key, n_far, summed = random_bits(stream), spread(int32(0), LANES), 0
-    for i in range(0, latents.size, LANES):
-        latent = load(latents, i, LANES)
-        fit = latent - cast(load(residuals, i, LANES), int32)
-        margin = where(latent > 0, fit, 0 - fit)
-        p = keyed_uniforms(key, i) * cdf(cast(margin, float32) * PROBIT_UNIT)
-        size = max(margin - cast(rounded(quantile(p) * (1 / PROBIT_UNIT)), int32), 1)
-        drawn = where(latent > 0, size, 0 - size)
-        latent = where((margin > -FAR) & (latent != 0), drawn, latent)  # padding stays at 0
-        store(latents, i, latent)
-        store(residuals, i, latent - fit)
-        n_far, summed = n_far + cast(margin <= -FAR, int32), summed + total(latent - fit)
-    return summed + draw_far_latents(stream, latents, residuals) if total(n_far) else summed
-
-
-@step
-def draw_far_latents(stream: Record, latents: Array, residuals: Array) -> int:
-    """Draw the rows that inversion would serve badly. Return the change in the residuals' total."""
-    change = 0
-    for i in range(latents.size):
-        sign, fit = 1 if latents[i] > 0 else -1, latents[i] - residuals[i]
-        if -TOO_FAR < sign * fit <= -FAR:  # to skip a draw on account of the fit is still valid
-            noise = int64(rint(normal_beyond(stream, abs(fit) * PROBIT_UNIT) / PROBIT_UNIT))
-            latents[i] = sign * max(noise - abs(fit), 1)
-            change += latents[i] - fit - residuals[i]
-            residuals[i] = latents[i] - fit
-    return change
 
 
 @step

@@ -162,3 +162,38 @@ def total_responses(
                 response = (cdf(latent) if probit else latent) * load(real, row, HALF)
                 store(by_row, row, load(by_row, row, HALF) + cast(response, float64))
                 by_draw[draw] += total(response)
+
+
+@kernel
+def spend_hazard(
+    forest: Forest,
+    plan: Plan,
+    codes: Array,
+    reach: Array,
+    rest: Array,
+    baselines: Array,
+    alive: Array,
+    by_row: Array,
+    weight: float,
+    sums: Array,
+) -> None:
+    """Take from the tiles of those `alive` the share that one probit hazard ends.
+
+    The hazard is Φ of the trees, the `rest` and the draw's baseline. What it takes is totalled
+    `by_row`, and added with a weight to the tiles of `sums`, if there are any.
+    """
+    n_blocks, n_draws, _ = rest.shape
+    for block in range(n_blocks):
+        for draw in range(n_draws):
+            for half, trees in enumerate(
+                sum_trees(forest, plan, codes, block * WIDTH, draw, reach)
+            ):
+                row, at = (
+                    block * WIDTH + half * HALF,
+                    (block * n_draws + draw) * WIDTH + half * HALF,
+                )
+                ended = load(alive, at, HALF) * cdf(trees + load(rest, at, HALF) + baselines[draw])
+                store(alive, at, load(alive, at, HALF) - ended)
+                store(by_row, row, load(by_row, row, HALF) + cast(ended, float64))
+                if sums.size:
+                    store(sums, at, load(sums, at, HALF) + weight * ended)

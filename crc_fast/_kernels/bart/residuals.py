@@ -7,7 +7,14 @@ change is owed to all rows as a `shift`, and its total is what the other leaves 
 
 import numpy as np
 
-from crc_fast._kernels.bart.row_sets import STRIP, add_where, count_blocks, sum_where
+from crc_fast._kernels.bart.row_sets import (
+    STRIP,
+    add_where,
+    count_blocks,
+    restrict,
+    sum_where,
+    sum_wide,
+)
 from crc_fast._kernels.bart.state import EVERYONE, Chain
 from crc_fast._kernels.compiler import Array, kernel, step
 
@@ -34,7 +41,9 @@ def pay(chain: Chain, start: int, stop: int) -> None:
     """Pay the debts of a range of blocks."""
     for k in range(chain.status[0].n_debts):
         debt = chain.debts[k]
-        add_where(chain.residuals, chain.row_sets, debt.rows, start, stop, debt.delta)
+        add_where(
+            chain.residuals, chain.row_sets, debt.rows, start, stop, debt.delta, chain.weights
+        )
 
 
 @step
@@ -43,6 +52,28 @@ def settle(chain: Chain) -> None:
     owe_shift(chain)
     pay(chain, 0, count_blocks(chain.row_sets))
     chain.status[0].n_debts = 0
+
+
+@step
+def count_within(
+    pool: Array, weights: Array | None, target: int, first: int, second: int
+) -> tuple[int, int]:
+    """As `restrict`, but count patients."""
+    counts = restrict(pool, target, first, second)
+    if weights is None:
+        return counts
+    n_patients = sum_wide(weights, pool, target, target, 0, count_blocks(pool))
+    if first == second:
+        return n_patients, n_patients
+    return n_patients, sum_wide(weights, pool, target, first, 0, count_blocks(pool))
+
+
+@step
+def total_rows(chain: Chain, weights: Array | None, rows: int, start: int, stop: int) -> int:
+    """The weights are an argument so that the compiler can drop the other branch."""
+    if weights is None:
+        return sum_where(chain.residuals, chain.row_sets, rows, start, stop)
+    return sum_wide(chain.residuals, chain.row_sets, rows, rows, start, stop)
 
 
 @step
@@ -56,11 +87,9 @@ def total_leaves(chain: Chain, leaves: Array, candidate: int) -> int:
         stop = min(start + STRIP, n_blocks)
         pay(chain, start, stop)
         for k in range(last):
-            leaves[k].total += sum_where(
-                chain.residuals, chain.row_sets, leaves[k].rows, start, stop
-            )
+            leaves[k].total += total_rows(chain, chain.weights, leaves[k].rows, start, stop)
         if candidate != NO_ROWS:
-            candidate_total += sum_where(chain.residuals, chain.row_sets, candidate, start, stop)
+            candidate_total += total_rows(chain, chain.weights, candidate, start, stop)
     status.n_debts = 0
     rest = status.total
     for k in range(last):
@@ -81,4 +110,6 @@ def add_trees(trees: Array, n_leaves: Array, row_sets: Array, fit: Array) -> Non
     """Add every tree's leaf values to an array of whole blocks of rows."""
     for t in range(n_leaves.size):
         for k in range(n_leaves[t]):
-            add_where(fit, row_sets, trees[t, k].rows, 0, count_blocks(row_sets), trees[t, k].value)
+            add_where(
+                fit, row_sets, trees[t, k].rows, 0, count_blocks(row_sets), trees[t, k].value, None
+            )

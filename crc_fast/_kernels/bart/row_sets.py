@@ -83,13 +83,30 @@ def restrict(pool: Array, target: int, first: int, second: int) -> tuple[int, in
 
 
 @step
-def add_where(values: Array, pool: Array, which: int, start: int, stop: int, delta: int) -> None:
-    """Add `delta` to the values in a set, over a range of blocks. Sums wrap around."""
+def add_where(
+    values: Array, pool: Array, which: int, start: int, stop: int, delta: int, weights: Array | None
+) -> None:
+    """Add `delta`, times any weights, to the values in a set, over some blocks. Sums wrap."""
     for block in range(start, stop):
         mask = cast(get(pool, which, block), values.dtype)
         for k in range(8):
-            old = load(values, block * BLOCK + k * LANES, LANES)
-            store(values, block * BLOCK + k * LANES, where(mask & 1 << k != 0, old + delta, old))
+            row = block * BLOCK + k * LANES
+            old = load(values, row, LANES)
+            new = old + delta if weights is None else old + load(weights, row, LANES) * delta
+            store(values, row, where(mask & 1 << k != 0, new, old))
+
+
+@step
+def sum_wide(values: Array, pool: Array, first: int, second: int, start: int, stop: int) -> int64:
+    """Total the 64-bit values that are in both of two sets, over a range of blocks."""
+    sums = spread(int64(0), LANES)
+    for block in range(start, stop):
+        mask = get(pool, first, block) & get(pool, second, block)
+        for k in range(8):
+            sums = where(
+                mask & 1 << k != 0, sums + load(values, block * BLOCK + k * LANES, LANES), sums
+            )
+    return total(sums)
 
 
 @step

@@ -30,7 +30,7 @@ LEAF = record(
     node=uint32,
     depth=int32,
     rows=uint32,  # which of the chain's row sets
-    count=int32,
+    count=int32,  # of patients
     value=int64,
     total=int64,  # of its rows' residuals without this tree; holds during the tree's update
 )
@@ -67,7 +67,9 @@ class Chain(NamedTuple):
     row_sets: Array  # a pool, from which each leaf has one
     free: Array  # a stack of the row sets that no leaf has
     residuals: Array  # by row: 16 bits, or 32 where the tails need them
-    latents: Array  # by row, for a probit: positive for a case, else negative; padded with 0
+    latents: Array  # by row, for a probit: positive for a case, negative for a control, else 0
+    weights: Array | None  # by row, its patients; the two above are then their 64-bit totals
+    strata: Array  # LEAF: fixed sets of rows, each with an intercept of its own; often none
     debts: Array  # DEBT
     uses: Array  # by variable, the splits now on it
     ballots: Array  # the variable of each of those splits, in no order
@@ -97,6 +99,7 @@ class Journal(NamedTuple):
     nodes: Array  # by term
     values: Array  # by term
     intercepts: Array  # by draw
+    baselines: Array  # by draw and stratum
     noise_variances: Array  # by draw
     uses: Array  # by variable, its splits in all draws
     watched: Array  # some rows…

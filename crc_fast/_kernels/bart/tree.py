@@ -10,8 +10,15 @@ from typing import NamedTuple
 from numpy import float32, int64, rint
 
 from crc_fast._kernels.bart.index import RowIndex, mark_left
-from crc_fast._kernels.bart.residuals import NO_ROWS, lane_limit, owe, owe_shift, total_leaves
-from crc_fast._kernels.bart.row_sets import add_where, count_blocks, restrict, take_away, unite
+from crc_fast._kernels.bart.residuals import (
+    NO_ROWS,
+    count_within,
+    lane_limit,
+    owe,
+    owe_shift,
+    total_leaves,
+)
+from crc_fast._kernels.bart.row_sets import add_where, count_blocks, take_away, unite
 from crc_fast._kernels.bart.rules import (
     NO_VARIABLE,
     count_use,
@@ -99,7 +106,9 @@ def propose_split(chain: Chain, index: RowIndex, leaves: Array, move: Move) -> t
         status, first, last = chain.status[0], leaves[move.first], leaves[move.last]
         draft, spare = status.n_splits, chain.free[status.n_free - 1]
         mark_left(index, chain.splits[draft], chain.subsets[draft], chain.row_sets, spare)
-        n_left, n_from_first = restrict(chain.row_sets, spare, first.rows, last.rows)
+        n_left, n_from_first = count_within(
+            chain.row_sets, chain.weights, spare, first.rows, last.rows
+        )
         if 0 < n_left < first.count + (move.kind == CHANGE) * last.count:
             return spare, n_left, n_from_first
     return NO_ROWS, 0, 0
@@ -158,7 +167,7 @@ def merge(chain: Chain, left: Record, right: Record) -> None:
     """Move a twig's left leaf into its right one, whose value the rows take."""
     status, sets, delta = chain.status[0], chain.row_sets, left.value - right.value
     split = chain.splits[left.node >> 1]
-    add_where(chain.residuals, sets, left.rows, 0, count_blocks(sets), delta)
+    add_where(chain.residuals, sets, left.rows, 0, count_blocks(sets), delta, chain.weights)
     status.total += left.count * delta
     unite(sets, right.rows, sets, left.rows)
     chain.free[status.n_free] = left.rows
