@@ -7,6 +7,7 @@ example to tests/persist/examples.py.
 import dataclasses
 import importlib
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator
@@ -24,6 +25,7 @@ CLASSES = {
     "BARTClassifier": Entry("bart.classifier.BARTClassifier", invariants.check_classifier),
     "BARTRegressor": Entry("bart.regressor.BARTRegressor", invariants.check_regressor),
     "BARTSelector": Entry("explain.selector.BARTSelector"),
+    "BARTSurvival": Entry("bart.survival.BARTSurvival", invariants.check_survival),
     "Binning": Entry("_core.binning.Binning", invariants.check_binning),
     "CompleteCases": Entry("validation.wrappers.CompleteCases"),
     "Cox": Entry("linear.cox.Cox"),
@@ -46,6 +48,7 @@ CLASSES = {
     "Recalibrated": Entry("validation.recalibration.Recalibrated"),
     "RiskGroups": Entry("validation.groups.RiskGroups"),
     "Staging": Entry("eaccd.staging.Staging"),
+    "Timeline": Entry("bart.periods.Timeline", invariants.check_timeline),
     "TreeSum": Entry("bart.forest.TreeSum", invariants.check_trees),
 }
 NAMES = {f"crc_fast.{entry.home}": name for name, entry in CLASSES.items()}
@@ -61,13 +64,17 @@ def class_named(name: str) -> Any:
     return getattr(importlib.import_module(f"crc_fast.{module}"), attribute)
 
 
+def is_cache(cls: type, attribute: str) -> bool:
+    return isinstance(getattr(cls, attribute, None), cached_property)
+
+
 def take_apart(name: str, instance: Any) -> dict[str, Any]:
     """An instance's state. One that knows something of single patients is asked to forget it."""
     if hasattr(instance, "_without_patients"):
         instance = instance._without_patients()
     check(name, instance)  # so that no file is written that could not be read
     if isinstance(instance, BaseEstimator):
-        return dict(vars(instance))
+        return {k: v for k, v in vars(instance).items() if not is_cache(type(instance), k)}
     if isinstance(instance, tuple):
         return dict(zip(class_named(name)._fields, instance, strict=True))
     return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}

@@ -15,6 +15,10 @@ from crc_fast._core.profile import Profile
 from crc_fast._kernels.bart.state import MAX_LEAVES, ROOT, SPLIT, Forest
 from crc_fast._kernels.compiler import Array
 from crc_fast.bart.forest import TreeSum
+from crc_fast.bart.periods import Timeline
+from crc_fast.eaccd.factors import MAX_CELLS, Grid
+from crc_fast.eaccd.staging import Staging
+from crc_fast.metrics.curves import LifeTable
 
 
 def require(holds: Any, otherwise: str) -> None:
@@ -85,6 +89,10 @@ def check_forests(model: Any, n_forests: int, more_codes: tuple[int, ...] = ()) 
     check_all("forests", model.forests_, TreeSum)
     require(len(model.forests_) == n_forests, "it has the wrong number of forests")
     require(len({trees.n_draws for trees in model.forests_}) == 1, "its forests differ in draws")
+    counted = type(model.n_features_in_) is int and model.n_features_in_ == len(
+        model.binning_.names
+    )
+    require(counted, "it has the wrong number of predictors")
     n_codes = np.array([*(p.n_codes for p in model.binning_.predictors), *more_codes], np.int16)
     for trees in model.forests_:
         splits, n_bits = trees.forest.splits, 64 * trees.forest.subsets.shape[1]
@@ -105,12 +113,28 @@ def check_regressor(model: Any) -> None:
     require(np.isfinite([model.center_, model.scale_]).all(), "its scale is not finite")
 
 
+def check_timeline(timeline: Timeline) -> None:
+    check_array("edges", timeline.edges, np.float64, None)
+    check_array("steps", timeline.steps, np.float64, None)
+    for times in (timeline.edges, timeline.steps):
+        require(times.size and (np.diff(times, prepend=0) >= 0).all(), "its times are out of order")
+    require(1 <= timeline.n_intervals <= MAX_LEAVES, "it has the wrong number of intervals")
+    n_causes, shapes = len(timeline.masses), (timeline.masses.shape, timeline.progress.shape)
+    wanted = (n_causes, timeline.n_intervals), (n_causes, timeline.steps.size)
+    require(shapes == wanted, "its curves have the wrong shape")
+
+
+def check_survival(model: Any) -> None:
+    check_all("intervals", [timeline := model.timeline_], Timeline)
+    check_array("causes", model.causes_, np.int64, len(timeline.masses))
+    check_forests(model, model.causes_.size, (timeline.n_intervals,))
+    shape = (model.causes_.size, timeline.n_intervals, model.forests_[0].n_draws)
+    check_array("baselines", model.baselines_, np.float32, *shape)
+    require((model.baselines_ < np.inf).all(), "a baseline is not a number")
+
+
 def check_eaccd(model: Any) -> None:
     """Its kernels work on new patients, in the cells that the grid and the leaves give them."""
-    from crc_fast.eaccd.factors import MAX_CELLS, Grid
-    from crc_fast.eaccd.staging import Staging
-    from crc_fast.metrics.curves import LifeTable
-
     check_all("stages", [staging := model._staging], Staging)
     check_all("factors", [grid := staging.grid], Grid)
     check_all("factors", [*grid.factors.values()], Levels)

@@ -55,6 +55,7 @@ EXAMPLES = {
         lambda: selector().fit(X, trial["died"]),
         lambda m, X: (m.get_support(), m.selection_["p_value"]),
     ),
+    "BARTSurvival": (lambda: cf.BARTSurvival(**SHORT).fit(X, CAUSES), of_survival),
     "CompleteCases": (
         lambda: cf.validation.CompleteCases(cf.linear.Cox(ridge=1)).fit(X, DEATH),
         of_risk,

@@ -4,6 +4,7 @@ import copy
 import io
 import pickle
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -192,6 +193,27 @@ def test_wrong_cuts(cuts, forge):
 def test_parts_that_do_not_belong_together(state, reason, forge):
     vars(model := copy.copy(fitted("BARTClassifier"))).update(state)
     with pytest.raises(ValueError, match=reason):
+        cf.load(forge(model))
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("baselines_", lambda old: old[:, :, 1:].copy()),
+        ("baselines_", lambda old: old[:, 1:].copy()),
+        ("baselines_", lambda old: old * np.nan),
+        ("baselines_", np.asfortranarray),
+        ("causes_", lambda old: old[:1]),
+        ("forests_", lambda old: old[:1]),
+        ("n_features_in_", lambda old: old + 1),
+        ("timeline_", lambda old: replace(old, edges=old.edges[:-1])),
+        ("timeline_", lambda old: replace(old, edges=old.edges[::-1])),
+    ],
+)
+def test_survival_whose_parts_do_not_fit(name, change, forge):
+    model = copy.copy(fitted("BARTSurvival"))
+    setattr(model, name, change(getattr(model, name)))
+    with pytest.raises(ValueError, match=r"wrong|not a number|out of order"):
         cf.load(forge(model))
 
 

@@ -58,8 +58,8 @@ for name in EXAMPLES:
 def test_a_loaded_model_is_whole(name, again, path):
     model = fitted(name)
     loaded, first = again(model), path.read_bytes()
-    by_patient = {"held_out_", "_keys"}
-    assert (repr(loaded), set(vars(loaded))) == (repr(model), set(vars(model)) - by_patient)
+    left_out = {"held_out_", "_keys", "_hazards"}  # patients, and a cache
+    assert (repr(loaded), set(vars(loaded))) == (repr(model), set(vars(model)) - left_out)
     for key, value in vars(loaded).items():
         if isinstance(value, pd.DataFrame | pd.Series):
             pd.testing.assert_frame_equal(pd.DataFrame(value), pd.DataFrame(vars(model)[key]))
@@ -133,7 +133,7 @@ def test_diagnostics_keep_their_figures_and_lose_their_rows(again):
         assert getattr(ours, name) == getattr(theirs, name)
 
 
-@pytest.mark.parametrize("name", ["BARTClassifier", "Cox", "EACCD"])
+@pytest.mark.parametrize("name", ["BARTClassifier", "BARTSurvival", "Cox", "EACCD"])
 def test_the_censored_leave_no_trace(name, path):
     rng = np.random.default_rng(0)
     time, died = rng.uniform(1, 60, 5000), np.arange(5000) < 200
