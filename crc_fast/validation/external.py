@@ -44,6 +44,9 @@ def validate_external(
     """
     checks.check_level(level)
     new = Arrival.of(model, X, y, unknown, training)
+    classes = getattr(ends(model)[0], "classes_", [0])
+    if is_survival(new.y) and target is None and isinstance(classes[0], str):
+        raise ValueError(f"Say which class is the event with target=: {checks.listed(classes)}.")
     table, tables, predictions = Table.of(new.X), [], []
     beside, regions, supported = pd.DataFrame(), pd.DataFrame(), None
     if new.training:

@@ -15,6 +15,8 @@ from crc_fast.validation.questions import Question
 from crc_fast.validation.splits import Split
 from crc_fast.validation.wrappers import HorizonClassifier, innermost
 
+GREEDY = ("crc_fast", "xgboost", "lightgbm")  # for these, n_jobs=None means every core
+
 thread_pools = functools.cache(ThreadpoolController)
 
 
@@ -60,8 +62,8 @@ def fresh_copy(model: Any, seed: int, serial: bool) -> Any:
             part.set_params(random_state=int(rng.integers(2**31)))
         if given.get("progress"):
             part.set_params(progress=False)
-        one = (1, None) if library(part) in ("sklearn", "sksurv") else (1,)
-        if serial and given.get("n_jobs", 1) not in one:
+        greedy = any(kind.__module__.startswith(GREEDY) for kind in type(part).__mro__)
+        if serial and given.get("n_jobs", 1) not in ((1,) if greedy else (1, None)):
             part.set_params(n_jobs=1)
     return model
 

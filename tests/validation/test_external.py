@@ -148,3 +148,15 @@ def test_complete_cases_leave_the_others_unscored_and_say_so(cohort, trial):
     result = cf.validate(CompleteCases(model), X, y, cv=2)
     assert result.predictions["risk"].notna().tolist() == whole.tolist()
     assert "18 patients got no risk" in repr(result)
+
+
+def test_a_classifier_is_judged_on_censored_patients_too(cohort, trial):
+    X, y = trial[["age", "node4"]], cohort[1]
+    model = LogisticRegression().fit(X, np.where(trial["died"], "dead", "survived"))
+    with pytest.raises(ValueError, match="which class"):
+        cf.validate_external(model, X, y, horizon=80)
+    with pytest.raises(ValueError, match="needs horizon"):
+        cf.validate_external(model, X, y, target="dead")
+    scores = cf.validate_external(model, X, y, horizon=80, target="dead").scores
+    expected = cf.brier(y, model.predict_proba(X)[:, 0], horizon=80).value
+    assert scores.loc["brier", "value"] == pytest.approx(expected)
