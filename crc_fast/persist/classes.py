@@ -59,7 +59,7 @@ def name_of(cls: type) -> str | None:
 
 
 def class_named(name: str) -> Any:
-    require(name in CLASSES, f"it holds a {name!r}, which this release does not know")
+    require(name in CLASSES, f"this release does not know its {name!r}; a newer one may")
     module, _, attribute = CLASSES[name].home.rpartition(".")
     return getattr(importlib.import_module(f"crc_fast.{module}"), attribute)
 

@@ -1,7 +1,7 @@
 """The values of Python, NumPy and pandas that a file may hold: each is a tag and simpler parts."""
 
 import datetime as dt
-from collections.abc import Callable
+from collections.abc import Callable, KeysView
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -139,6 +139,8 @@ def parts_of(value: Any) -> list[Any] | None:
         return [tag, *take_apart(value)]
     if isinstance(value, pd.Index):  # a range too is written out, so that reading expands nothing
         return ["index", value.name, *vector_parts(value)]
+    if isinstance(value, range | KeysView):
+        return ["list", *value]
     if isinstance(value, np.generic):
         return ["scalar", np.asarray(value)]
     if type(value) is np.ndarray and value.dtype.names:

@@ -125,6 +125,11 @@ def test_a_generator_goes_on_where_it_was(rng, again):
     assert again(model).random_state.bytes(16) == rng.bytes(16)
 
 
+def test_an_option_that_is_a_range_comes_back_as_a_list(again):
+    model = cf.linear.Cox(splines=range(1)).fit(X[["age"]].to_numpy(), CAUSES)
+    assert again(model).splines == [0]
+
+
 def test_diagnostics_keep_their_figures_and_lose_their_rows(again):
     model = fitted("BARTClassifier")
     ours, theirs = model.diagnostics_, again(model).diagnostics_
