@@ -1,9 +1,11 @@
 """Gathers the benchmarks' rows into tables, prints them, and can write them into the docs."""
 
+import os
 import re
 from collections import defaultdict
 from pathlib import Path
 
+import llvmlite.binding
 import pytest
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
@@ -37,10 +39,15 @@ def markdown(rows):
     return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
 
 
+def machine():
+    target = os.environ.get("NUMBA_CPU_NAME", llvmlite.binding.get_host_cpu_name())
+    return f"\n*{os.cpu_count()} cores, compiled for {target}.*\n"
+
+
 def pytest_terminal_summary(terminalreporter, config):
     for name, rows in TABLES.items():
-        table = markdown(rows)
+        table = markdown(rows) + machine()
         terminalreporter.write(f"\n{name}\n{table}")
         if config.getoption("--write-docs"):
             between = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-            PAGE.write_text(re.sub(between, table, PAGE.read_text("utf-8")), "utf-8")
+            PAGE.write_text(re.sub(between, table, PAGE.read_text("utf-8"), count=1), "utf-8")

@@ -31,13 +31,10 @@ class Profile:
     unit: str | None
 
     @classmethod
-    def of(cls, X: Any, y: Any, counts: Array | None = None) -> Self:
-        """`X` may be a `Table` or a learnt `Binning`. Checked `counts` repeat the rows."""
+    def of(cls, X: Any, y: Any) -> Self:
+        """`X` may be a `Table` or a learnt `Binning`."""
         if not isinstance(X, Binning):
             table = X if isinstance(X, Table) else Table.of(X)
-            if counts is not None:
-                rows = np.repeat(np.arange(table.n_rows), counts.astype(np.int64))
-                table, y = table.take(rows), np.asarray(y)[rows]
             X = Binning.learn(table, np.random.default_rng(0))[0]
         if is_survival(y):
             time, event, unit = read_survival(y)

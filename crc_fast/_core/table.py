@@ -10,10 +10,12 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
-from crc_fast._core.checks import listed, nearest_hint
+from crc_fast._core.checks import as_counts, check_lengths, listed, nearest_hint
 from crc_fast._kernels.compiler import Array
 
 Names: TypeAlias = str | Iterable[Hashable]
+
+MAX_PATIENTS = 20_000_000
 
 
 def values_of(column: pd.Series) -> Any:
@@ -71,6 +73,26 @@ class Table:
                 stacklevel=5,
             )
         return replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))
+
+
+def one_row_a_patient(table: Table, y: Array, sample_weight: Any) -> tuple[Table, Array]:
+    """Repeat each row for the patients that it stands for."""
+    check_lengths(X=table.n_rows, y=len(y))
+    counts = None if sample_weight is None else as_counts(sample_weight, table.n_rows)
+    if (n_patients := table.n_rows if counts is None else counts.sum()) > MAX_PATIENTS:
+        raise ValueError(f"There are {n_patients:,.0f} patients; the limit is {MAX_PATIENTS:,}.")
+    if counts is None:
+        return table, y
+    rows = np.repeat(np.arange(table.n_rows), counts.astype(np.int64))
+    return table.take(rows), y[rows]
+
+
+def record_features(model: Any, names: Sequence[Hashable]) -> None:
+    """Set the attributes by which scikit-learn knows a fitted model's columns."""
+    model.n_features_in_ = len(names)
+    vars(model).pop("feature_names_in_", None)
+    if all(isinstance(name, str) for name in names):
+        model.feature_names_in_ = np.array(names, dtype=object)
 
 
 def as_column(name: str, values: Any) -> Any:

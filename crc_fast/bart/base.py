@@ -15,7 +15,7 @@ from crc_fast._core import checks
 from crc_fast._core.binning import Binning
 from crc_fast._core.profile import Profile
 from crc_fast._core.seeds import RandomState, seed_sequence
-from crc_fast._core.table import Names, Table
+from crc_fast._core.table import Names, Table, one_row_a_patient, record_features
 from crc_fast._core.tasks import n_threads, progress_bar, thread_map
 from crc_fast._kernels.compiler import Array
 from crc_fast.bart.forest import TreeSum
@@ -25,7 +25,6 @@ from crc_fast.bart.sampling import Posterior, Schedule, sample
 
 Scale: TypeAlias = Literal["response", "latent"]
 
-MAX_PATIENTS = 20_000_000
 TOTAL_DRAWS = 1000
 BLOCK_DRAWS = 1 << 20  # rows × draws that a thread holds at once
 
@@ -91,17 +90,7 @@ class BaseBART(BaseEstimator, ABC):
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
         checks.check_aligned(X=X, y=y, sample_weight=sample_weight)
-        table, outcome = Table.of(X), self._outcome(y)
-        checks.check_lengths(X=table.n_rows, y=len(outcome))
-        counts = None if sample_weight is None else checks.as_counts(sample_weight, table.n_rows)
-        if (n_patients := table.n_rows if counts is None else counts.sum()) > MAX_PATIENTS:
-            raise ValueError(
-                f"There are {n_patients:,.0f} patients; the limit is {MAX_PATIENTS:,}."
-            )
-        if counts is None:
-            return table, outcome
-        rows = np.repeat(np.arange(table.n_rows), counts.astype(np.int64))
-        return table.take(rows), outcome[rows]
+        return one_row_a_patient(Table.of(X), self._outcome(y), sample_weight)
 
     def _outcome(self, y: Any) -> Array:
         if (outcome := np.asarray(y)).dtype.names:
@@ -134,10 +123,8 @@ class BaseBART(BaseEstimator, ABC):
         self.diagnostics_ = posterior.diagnostics
         uses = posterior.uses[: len(binning.names)]
         self.inclusion_ = pd.Series(uses / max(uses.sum(), 1), binning.names, name="inclusion")
-        self.n_features_in_, self._named = len(binning.names), table.named
-        self.__dict__.pop("feature_names_in_", None)
-        if all(isinstance(name, str) for name in binning.names):
-            self.feature_names_in_ = np.array(binning.names, dtype=object)
+        self._named = table.named
+        record_features(self, binning.names)
         return posterior
 
     def _encode(self, X: Any, unknown: Names) -> Array:

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core.seeds import RandomState
-from crc_fast._core.table import Table
+from crc_fast._core.table import Table, record_features
 from crc_fast._kernels.compiler import Array
 from crc_fast.explain.selection import Rule, select_variables
 
@@ -59,11 +59,8 @@ class BARTSelector(SelectorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         options = {name: v for name, v in self.get_params().items() if name != "min_selected"}
         self.selection_ = select_variables(X, y, **options)
-        names, self._named = self.selection_.index, Table.of(X).named
-        self.n_features_in_ = names.size
-        self.__dict__.pop("feature_names_in_", None)
-        if all(isinstance(name, str) for name in names):
-            self.feature_names_in_ = names.to_numpy(object)
+        self._named = Table.of(X).named
+        record_features(self, self.selection_.index.tolist())
         return self
 
     def transform(self, X: Any) -> Any:

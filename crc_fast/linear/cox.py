@@ -2,20 +2,20 @@
 
 import numbers
 import warnings
-from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, Literal, Self, TypeAlias
+from collections.abc import Hashable, Mapping
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core import checks
-from crc_fast._core.outcomes import check_horizon, read_survival
+from crc_fast._core.outcomes import read_survival
 from crc_fast._core.profile import Profile
-from crc_fast._core.table import Table
+from crc_fast._core.survival import SurvivalMixin
+from crc_fast._core.table import Names, Table, one_row_a_patient, record_features
 from crc_fast._kernels.compiler import Array
 from crc_fast.linear.design import Design
 from crc_fast.linear.incidence import Hazard, Hazards
@@ -23,12 +23,8 @@ from crc_fast.linear.likelihood import UNBOUNDED
 from crc_fast.metrics.concordance import c_index
 from crc_fast.metrics.curves import log_log_interval
 
-Names: TypeAlias = str | Iterable[Hashable]
 
-MAX_PATIENTS = 20_000_000
-
-
-class Cox(BaseEstimator):
+class Cox(SurvivalMixin, BaseEstimator):
     """Cox's proportional hazards model, with one for each competing cause and Efron's ties.
 
     Parameters
@@ -55,10 +51,8 @@ class Cox(BaseEstimator):
     gap where there were none.
     """
 
-    causes_: Array
     design_: Design
     hazards_: Hazards
-    training_: Profile
 
     def __init__(
         self,
@@ -71,26 +65,13 @@ class Cox(BaseEstimator):
         self.reference = reference
         self.ridge = ridge
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = True
-        return tags
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`y` is from `cf.outcome`. A weight is the number of patients that a row stands for."""
         if not isinstance(self.ridge, numbers.Real) or not 0 <= float(self.ridge) < np.inf:
             raise ValueError(f"ridge must be a number of 0 or more; got {self.ridge!r}.")
         checks.check_aligned(X=X, y=y, sample_weight=sample_weight)
-        table = Table.of(X)
-        checks.check_lengths(X=table.n_rows, y=read_survival(y).time.size)
-        if sample_weight is not None:  # Efron's ties count patients, so each needs a row
-            counts = checks.as_counts(sample_weight, table.n_rows)
-            if counts.sum() > MAX_PATIENTS:
-                raise ValueError(
-                    f"There are {counts.sum():,.0f} patients; the limit is {MAX_PATIENTS:,}."
-                )
-            rows = np.repeat(np.arange(table.n_rows), counts.astype(np.int64))
-            table, y = table.take(rows), np.asarray(y)[rows]
+        read_survival(y)
+        table, y = one_row_a_patient(Table.of(X), np.asarray(y), sample_weight)
         time, event, _ = read_survival(y)
         if not event.any():
             raise ValueError("Every patient is censored, so there is no hazard to model.")
@@ -100,10 +81,8 @@ class Cox(BaseEstimator):
         causes, times = np.unique(event[event > 0]).astype(np.int64), np.unique(time[event > 0])
         hazards = tuple(Hazard.fit(matrix, time, event == k, times, self.ridge) for k in causes)
         self.design_, self.causes_, self.hazards_ = design, causes, Hazards(times, hazards)
-        self.training_, self.n_features_in_ = Profile.of(table, y), len(design.terms)
-        self.__dict__.pop("feature_names_in_", None)
-        if all(isinstance(name, str) for name in design.names):
-            self.feature_names_in_ = np.array(design.names, dtype=object)
+        self.training_ = Profile.of(table, y)
+        record_features(self, design.names)
         ratios = self.hazard_ratios()
         if len(loose := ratios[ratios["note"] == UNBOUNDED]):
             names = [f"{row.predictor}: {row.term}" for row in loose.itertuples()]
@@ -143,10 +122,6 @@ class Cox(BaseEstimator):
         """Harrell's C-index of `predict`."""
         checks.check_aligned(X=X, y=y)
         return c_index(y, self.predict(X), cause=int(self.causes_[0])).value
-
-    def predict_risk(self, X: Any, horizon: float, cause: int = 1, *, unknown: Names = ()) -> Array:
-        """The chance of having had `cause` by the horizon."""
-        return self.predict_incidence(X, self._horizon(horizon), cause, unknown=unknown)[:, 0]
 
     def predict_incidence(
         self, X: Any, times: Any, cause: int = 1, *, unknown: Names = ()
@@ -203,17 +178,3 @@ class Cox(BaseEstimator):
         matrix = design.matrix(table, [unknown] if isinstance(unknown, str) else [*unknown])
         matrix -= design.means
         return matrix
-
-    def _horizon(self, horizon: Any) -> float:
-        check_is_fitted(self)
-        assert self.training_.quartiles is not None
-        return check_horizon(horizon, self.training_.quartiles[-1], self.training_.unit)
-
-    def _times(self, times: Any) -> Array:
-        if np.ndim(times) > 1 or not np.size(times):
-            raise ValueError(f"times must be one or more times; its shape is {np.shape(times)}.")
-        return np.array([self._horizon(time) for time in np.atleast_1d(times).tolist()])
-
-    def _position(self, cause: Any) -> int:
-        checks.check_choice("cause", cause, self.causes_.tolist())
-        return self.causes_.tolist().index(cause)

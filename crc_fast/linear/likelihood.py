@@ -1,7 +1,7 @@
 """Cox's partial likelihood for one cause, with Efron's handling of ties."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,7 @@ class Coefficients:
         values, (covariance, slack) = np.zeros(width), np.zeros((2, width, width))
         if not case.any():
             return cls(values, covariance, slack, np.zeros(width, bool), 0.0)
-        # Only the last event time that a patient reaches matters, and lifelines loops over times.
+        # Only the last event time that a patient reaches matters.
         stage = np.unique(time[case]).searchsorted(time, "right")
         rows = np.argsort(2 * stage + case, kind="stable")[np.count_nonzero(stage == 0) :]
         matrix = matrix[rows]
@@ -51,7 +51,7 @@ class Coefficients:
             )
         used = varies if ridge else independent_columns(matrix)
         scale = matrix.std(axis=0)[used]
-        matrix = matrix[:, used] / scale
+        matrix = np.asfortranarray(matrix[:, used] / scale)
         faint = FAINT * matrix.T @ matrix / len(rows)
         best, inverse, log_likelihood = maximize(
             matrix, stage[rows], case[rows], faint + ridge * np.eye(scale.size)
@@ -99,27 +99,34 @@ def chi_squared(values: Array, covariance: Array) -> tuple[float, int, float]:
     return statistic, int(real.sum()), float(chdtrc(real.sum(), statistic))
 
 
+def derivatives(
+    matrix: Array, time: Array, case: Array, values: Array
+) -> tuple[float, Array, Array]:
+    """The log likelihood, its slope, and the information."""
+    log_hazard = matrix @ values
+    log_hazard -= log_hazard.max()
+    sets = RiskSets(time, case, np.exp(log_hazard))
+    ones = np.ones(sets.at.size)
+    slope = (case - sets.expected(ones)) @ matrix
+    return log_hazard[case].sum() - np.log(sets.totals).sum(), slope, sets.information(matrix, ones)
+
+
 def maximize(matrix: Array, time: Array, case: Array, penalty: Array) -> tuple[Array, Array, float]:
-    """Coefficients, covariance and log likelihood. Rows are by time, and then with cases last.
-
-    The likelihood and its derivatives are lifelines'. Its own `fit` never takes back a bad step,
-    stalls on correlated columns, and swaps the warning filters, which is unsafe on threads.
-    """
-    from lifelines.fitters.coxph_fitter import SemiParametricPHFitter
-
-    derivatives = SemiParametricPHFitter()._get_efron_values_batch
-    data = pd.DataFrame(matrix), *map(pd.Series, (time, case, np.ones(len(time))))
-    best, step, highest = np.zeros(len(penalty)), np.zeros(len(penalty)), -np.inf
+    """Coefficients, covariance and log likelihood, by Newton steps, halved until they gain."""
+    best, step = np.zeros((2, len(penalty)))
+    highest: Any = -np.inf
     for _ in range(MAX_STEPS):
         tried = best + step
         with np.errstate(all="ignore"):
-            hessian, slope, log_likelihood = derivatives(*data, None, tried)
+            log_likelihood, slope, information = derivatives(matrix, time, case, tried)
         height = log_likelihood - tried @ penalty @ tried / 2
-        if not (np.isfinite(hessian).all() and highest - 1e-10 * abs(highest) <= height < np.inf):
+        if not (
+            np.isfinite(information).all() and highest - 1e-10 * abs(highest) <= height < np.inf
+        ):
             step /= 2
             continue
         best, highest, slope = tried, height, slope - penalty @ tried
-        covariance = np.linalg.inv(penalty - hessian)
+        covariance = np.linalg.inv(penalty + information)
         step = covariance @ slope
         if abs(step @ slope) < 1e-9:
             return best + step, covariance, float(log_likelihood)
@@ -155,11 +162,14 @@ class RiskSets:
         sums = np.array([self.total(self.hazard * column) for column in matrix.T])
         return sums.reshape(-1, self.at.size).T / self.totals[:, None]
 
-    def information(self, matrix: Array, weights: Array) -> Array:
-        """The sum over events of a weight times the covariance of those at risk."""
-        shares, means = weights / self.totals, self.means(matrix)
+    def expected(self, weights: Array) -> Array:
+        """By patient, the sum over events of a weight times their share of the hazard."""
+        shares = weights / self.totals
         reached = np.append(0, np.bincount(self.at, shares).cumsum())[self.stage]
         spared = np.append(0, np.bincount(self.at, shares * self.gone))[self.stage] * self.case
-        return (matrix.T * (self.hazard * (reached - spared))) @ matrix - (
-            means.T * weights
-        ) @ means
+        return self.hazard * (reached - spared)
+
+    def information(self, matrix: Array, weights: Array) -> Array:
+        """The sum over events of a weight times the covariance of those at risk."""
+        means = self.means(matrix)
+        return (matrix.T * self.expected(weights)) @ matrix - (means.T * weights) @ means

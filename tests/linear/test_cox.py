@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from lifelines import CoxPHFitter
 from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
@@ -175,3 +176,10 @@ def test_explanations_and_searches(competing):
     curve = cf.partial_dependence(model, X, "node4", horizon=1826, cause=2)
     direct = model.best_estimator_.predict_risk(X.assign(node4=1), 1826, 2)
     assert curve["mean"].iloc[-1] == pytest.approx(direct.mean())
+
+
+def test_it_matches_lifelines(deaths):
+    X, y = deaths[0][["age"]].assign(treated=deaths[0]["rx"] == "Lev+5FU"), deaths[1]
+    peer = CoxPHFitter().fit(X.assign(time=y["time"], event=y["event"]), "time", "event")
+    table = Cox().fit(X, y).hazard_ratios()
+    assert_allclose(table[["coefficient", "se"]], peer.summary[["coef", "se(coef)"]], rtol=1e-4)
