@@ -19,7 +19,7 @@ from crc_fast._core.risk import Risks, take
 from crc_fast._core.table import Table
 from crc_fast._kernels.compiler import Array
 from crc_fast.validation.cohorts import check_follow_up, check_levels, profile_of
-from crc_fast.validation.questions import Question, read_patients
+from crc_fast.validation.questions import Question, as_names, read_patients
 from crc_fast.validation.wrappers import gaps_in
 
 DONORS = 64  # training patients who lend their values of a lacking predictor
@@ -36,8 +36,12 @@ def ends(model: Any) -> tuple[Any, bool]:
 
 
 def averages_itself(model: Any) -> bool:
+    """A wrapper passes `unknown=` on, so the model inside must take it too."""
     last, direct = ends(model)
-    return direct and "unknown" in inspect.signature(last.predict).parameters
+    if not direct or "unknown" not in inspect.signature(last.predict).parameters:
+        return False
+    inner = getattr(last, "model_", getattr(last, "model", None))
+    return inner is None or averages_itself(inner)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +67,7 @@ class Arrival:
         else:
             raise TypeError("training must be the pair (X, y) that the model was fitted to.")
         check_times(model, profile, y)
-        unknown = [unknown] if isinstance(unknown, str) else unknown
-        unknown = list(dict.fromkeys([*getattr(model, "unknown_", ()), *unknown]))
+        unknown = as_names(getattr(model, "unknown_", ()), unknown)
         names = profile.binning.names if profile else [*getattr(model, "feature_names_in_", [])]
         named = bool(names) and names != [*range(len(names))]
         if names and not (named and isinstance(X, pd.DataFrame)):

@@ -1,6 +1,6 @@
 """Validation of a fitted model in another cohort."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from sklearn.base import is_regressor
 
 from crc_fast._core import checks
 from crc_fast._core.outcomes import is_survival
-from crc_fast._core.table import Table
+from crc_fast._core.table import Names, Table
 from crc_fast._kernels.compiler import Array
 from crc_fast.validation import cohorts, scores
 from crc_fast.validation.arrival import Arrival, ends
@@ -26,7 +26,7 @@ def validate_external(
     horizon: Horizons = None,
     cause: int = 1,
     target: Any = None,
-    unknown: str | Iterable[Hashable] = (),
+    unknown: Names = (),
     training: tuple[Any, Any] | None = None,
     level: float = 0.95,
 ) -> ExternalValidation:

@@ -1,8 +1,7 @@
 """Any model's risk, cut into groups that are frozen at fit."""
 
 import copy
-import hashlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,14 +11,14 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core import checks
-from crc_fast._core.columns import as_numbers, factorize, holds_numbers, label_key
 from crc_fast._core.outcomes import check_cause, check_horizon, is_survival, read_survival
 from crc_fast._core.profile import Profile
 from crc_fast._core.risk import class_position, predict_risk, unwrap
 from crc_fast._core.seeds import RandomState, seed_sequence
-from crc_fast._core.table import Table, as_column
+from crc_fast._core.table import Names, Table, as_column, record_features
 from crc_fast._kernels.compiler import Array
-from crc_fast.linear.cox import Names
+from crc_fast.validation.cohorts import check_follow_up, check_levels
+from crc_fast.validation.fingerprints import digest, index_of, row_hashes, row_keys
 from crc_fast.validation.fitting import fresh_copy
 from crc_fast.validation.hazards import (
     Grouped,
@@ -30,11 +29,17 @@ from crc_fast.validation.hazards import (
     survival_outcomes,
 )
 from crc_fast.validation.internal import validate
-from crc_fast.validation.questions import read_patients, read_questions
-from crc_fast.validation.wrappers import CompleteCases, HorizonClassifier, innermost
+from crc_fast.validation.questions import as_names, read_patients, read_questions
+from crc_fast.validation.wrappers import (
+    CompleteCases,
+    HorizonClassifier,
+    check_same_question,
+    innermost,
+)
 
 LABELS = {2: ("low", "high"), 3: ("low", "intermediate", "high")}
 MAX_GROUPS = 20
+MANY = 10  # patients with the same predictors
 
 
 def offers(method: str) -> Any:
@@ -123,13 +128,9 @@ class RiskGroups(BaseEstimator):
                 f"{np.isnan(risk).sum():,} patients have no out-of-fold risk. Pass folds that hold "
                 "each patient out, such as cv=5, and a model that can score them all."
             )
+        hashes = row_hashes(table, list(table.columns))
         if self.thresholds is None:
-            cuts = np.quantile(risk, cuts)
-            if not np.bincount(cuts.searchsorted(risk, "right"), minlength=len(labels)).all():
-                raise ValueError(
-                    f"So many patients have the same risk that one of {len(labels)} groups would "
-                    "be empty. Ask for fewer, or state thresholds=."
-                )
+            cuts = quantile_cuts(risk, hashes, cuts)
         seed = int(seed_sequence(self.random_state).generate_state(1)[0])
         model = fresh_copy(self.model, seed, serial=self.n_jobs == 1)
         if is_survival(y) and is_classifier(model):
@@ -140,11 +141,8 @@ class RiskGroups(BaseEstimator):
         else:
             self.model_ = model.fit(X, y)
         self.thresholds_, self.labels_, self.training_ = cuts, labels, Profile.of(table, y)
-        self.n_features_in_, self._names = len(table.columns), list(table.columns)
-        self.__dict__.pop("feature_names_in_", None)
-        if all(isinstance(name, str) for name in table.columns):
-            self.feature_names_in_ = np.array(self._names, dtype=object)
-        hashes = row_hashes(table, self._names)
+        self._names = list(table.columns)
+        record_features(self, self._names)
         self._digest, self._keys = digest(hashes), row_keys(X, y, hashes)
         self.held_out_ = pd.DataFrame({"risk": risk, "group": self._label(risk)}, index_of(X))
         return self
@@ -172,11 +170,7 @@ class RiskGroups(BaseEstimator):
     ) -> Array:
         """The model's risk: by default, the one that is cut."""
         model, X = self._inside(X)
-        asked, names = (
-            self._question(horizon, cause),
-            [unknown] if isinstance(unknown, str) else [*unknown],
-        )
-        return predict_risk(model, X, unknown=names, **asked)
+        return predict_risk(model, X, unknown=as_names(unknown), **self._question(horizon, cause))
 
     @offers("predict_interval")
     def predict_interval(
@@ -251,9 +245,11 @@ class RiskGroups(BaseEstimator):
         at = self._training_rows(X, y, table)
         risk, seen = np.full(table.n_rows, np.nan), at >= 0
         if not seen.all():
+            absent = [name for name in self._names if name not in table.columns]
+            check_levels(self.training_, table, [*as_names(unknown), *absent])
             risk[:] = self.predict_risk(X, unknown=unknown)
         if seen.any():
-            if len([*unknown]):
+            if as_names(unknown):
                 raise ValueError("unknown= is for new patients, and these were in training.")
             risk[seen] = self.held_out_["risk"].to_numpy()[at[seen]]
         checks.check_present("The model's risk", risk)
@@ -269,11 +265,9 @@ class RiskGroups(BaseEstimator):
                     "y must be a survival outcome. Make one with cf.outcome(time, event)."
                 )
             return class_outcomes(cohort, self._cases(y), level, n_held_out)
-        known, unit = read_survival(y), self.training_.unit
-        if unit and known.unit and unit != known.unit:
-            raise ValueError(
-                f"y is in {known.unit}, but the model was fitted in {unit}. Convert it."
-            )
+        # Some of the training patients may well have much shorter follow-up than all of them.
+        check_follow_up(None if seen.all() else self.training_.quartiles, self.training_.unit, y)
+        known = read_survival(y)
         if horizon is not None:
             horizon = check_horizon(horizon, known.time.max(), known.unit)
         elif censor:
@@ -305,16 +299,13 @@ class RiskGroups(BaseEstimator):
 
     def _question(self, horizon: float | None, cause: int | None) -> dict[str, Any]:
         """The model's options for a risk. A classifier knows only the one that it was fitted to."""
-        asked = {
-            "horizon": self.horizon if horizon is None else horizon,
-            "cause": self.cause if cause is None else cause,
-        }
         if not hasattr(self.model_, "classes_"):
-            return asked
-        if self.horizon is not None and [*asked.values()] != [self.horizon, self.cause]:
-            raise ValueError(
-                f"This classifier knows only cause {self.cause} at the horizon of {self.horizon:g}."
-            )
+            return {
+                "horizon": self.horizon if horizon is None else horizon,
+                "cause": self.cause if cause is None else cause,
+            }
+        if self.horizon is not None:
+            check_same_question(self, horizon, cause)
         return {"target": self.target}
 
     def _inside(self, X: Any) -> tuple[Any, Any]:
@@ -365,36 +356,20 @@ class RiskGroups(BaseEstimator):
         return bare
 
 
-def index_of(X: Any) -> pd.Index | None:
-    return X.index if isinstance(X, pd.DataFrame) else None
+def quantile_cuts(risk: Array, hashes: Array, shares: Array) -> Array:
+    """Each cut lies midway across the gap between risks that is nearest to its share.
 
-
-def row_hashes(table: Table, names: Sequence[Hashable]) -> Array:
-    """They follow the values, and not the type that holds them."""
-    columns = []
-    for name in names:
-        if holds_numbers(name, column := table.columns[name]):
-            columns.append(as_numbers(name, column, allow_infinite=True))
-        else:
-            positions, labels = factorize(name, column)
-            keys = np.array([*map(label_key, labels), ""], object)
-            columns.append(pd.util.hash_array(keys)[positions])
-    return pd.util.hash_pandas_object(
-        pd.DataFrame(dict(enumerate(columns))), index=False
-    ).to_numpy()
-
-
-def row_keys(X: Any, y: Any, hashes: Array) -> list[Array]:
-    """Two ways to know a row: by its values and label, and by its values and follow-up."""
-    ways = [pd.util.hash_pandas_object(pd.Series(hashes, index_of(X))).reset_index(drop=True)]
-    if is_survival(y):
-        time, event, _ = read_survival(y)
-        columns = pd.DataFrame({"values": hashes, "time": time, "event": event})
-        ways.append(pd.util.hash_pandas_object(columns, index=False))
-    # Equal rows are told apart by their order.
-    return [way.to_numpy() + way.groupby(way).cumcount().to_numpy(np.uint64) for way in ways]
-
-
-def digest(hashes: Array) -> str:
-    """One fingerprint for a whole cohort, in any order."""
-    return hashlib.sha256(np.sort(hashes).astype("<u8").tobytes()).hexdigest()
+    Patients with the same predictors get different risks from different folds. A cut among many
+    of them would sort them by fold, so they count as tied at their mean risk.
+    """
+    alike = pd.Series(risk).groupby(hashes)
+    pooled = np.where(alike.transform("size") >= MANY, alike.transform("mean"), risk)
+    values, counts = np.unique(pooled, return_counts=True)
+    below = counts.cumsum() / risk.size
+    gaps = np.array([np.abs(below - share).argmin() for share in shares])
+    if not np.diff(gaps, append=values.size - 1).all():
+        raise ValueError(
+            f"So many patients have the same risk that one of {gaps.size + 1} groups would be "
+            "empty. Ask for fewer, or state thresholds=."
+        )
+    return (values[gaps] + values[gaps + 1]) / 2

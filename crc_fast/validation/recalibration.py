@@ -1,8 +1,8 @@
 """Adjusts a fitted model's risks to another cohort."""
 
 import copy
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any, Literal, Self, TypeAlias
+from collections.abc import Callable
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy.optimize import brentq
@@ -12,17 +12,19 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from crc_fast._core.checks import check_choice, check_present
+from crc_fast._core.checks import check_choice, check_present, listed
+from crc_fast._core.outcomes import is_survival
 from crc_fast._core.profile import Profile
 from crc_fast._core.risk import class_position, predict_risk, unwrap
+from crc_fast._core.table import Names
 from crc_fast._kernels.compiler import Array
 from crc_fast.metrics.censoring import weigh
 from crc_fast.metrics.logistic import Coefficient
 from crc_fast.metrics.reliability import EDGE
 from crc_fast.validation.arrival import Arrival, ends
 from crc_fast.validation.external import questions_for
+from crc_fast.validation.questions import as_names
 
-Names: TypeAlias = str | Iterable[Hashable]
 STEPS = 200  # of the integral that gives a restricted mean
 
 
@@ -91,6 +93,11 @@ class Recalibrated(BaseEstimator):
         """Learn the map from the new cohort, with censoring met by inverse probability weights."""
         check_choice("method", self.method, ("logistic", "intercept"))
         new = Arrival.of(self.model, X, y, self.unknown, None)
+        if is_survival(new.y) and isinstance(getattr(self, "classes_", [0])[0], str):
+            raise ValueError(
+                f"A survival outcome does not say which of {listed(self.classes_)} is the event. "
+                "Pass y as those classes, or fit the model to 0 and 1."
+            )
         questions = questions_for(self.model, new.y, self.horizon, self.cause, None)
         if len(questions) > 1 or len(getattr(self, "classes_", ())) > 2:
             raise ValueError("Recalibration is for one horizon, or for a model of two classes.")
@@ -186,8 +193,7 @@ class Recalibrated(BaseEstimator):
         check_is_fitted(self)
         if cause not in (None, self.cause):
             raise ValueError(f"Only cause {self.cause} was recalibrated; got cause={cause!r}.")
-        names = [unknown] if isinstance(unknown, str) else unknown
-        merged = list(dict.fromkeys([*self.unknown_, *names]))
+        merged = as_names(self.unknown_, unknown)
         return {"unknown": merged} if merged else {}
 
     def _check_one_cause(self) -> None:

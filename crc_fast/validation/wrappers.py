@@ -15,10 +15,10 @@ from crc_fast._core.outcomes import read_survival
 from crc_fast._core.profile import Profile
 from crc_fast._core.risk import Risks, ask, predict_risk, take
 from crc_fast._core.seeds import RandomState, seed_sequence
-from crc_fast._core.table import Table
+from crc_fast._core.table import Names, Table
 from crc_fast._kernels.compiler import Array
 from crc_fast.metrics.censoring import weigh
-from crc_fast.validation.questions import Question, as_rows, read_patients
+from crc_fast.validation.questions import Question, as_names, as_rows, read_patients
 
 
 def innermost(model: Any) -> Any:
@@ -45,6 +45,13 @@ def weight_keyword(model: Any) -> str | None:
     return "sample_weight" if has_fit_parameter(model, "sample_weight") and not ours else None
 
 
+def check_same_question(model: Any, horizon: float | None, cause: int | None) -> None:
+    if horizon not in (None, model.horizon) or cause not in (None, model.cause):
+        raise ValueError(
+            f"This classifier knows only cause {model.cause} at the horizon of {model.horizon:g}."
+        )
+
+
 class HorizonClassifier(BaseEstimator):
     """Makes a classifier a model of the risk of `cause` by `horizon`, from censored follow-up.
 
@@ -68,8 +75,10 @@ class HorizonClassifier(BaseEstimator):
         cohort = Question(self.horizon, self.cause).cohort(y)
         weights, options = weigh(cohort).weights, {}
         rows = np.flatnonzero(weights)
+        # A total above the number whose status is known would claim evidence that is not there.
+        weights = weights / weights[rows].mean()
         if keyword := weight_keyword(self.model):
-            options[keyword] = weights[rows] / weights[rows].mean()
+            options[keyword] = weights[rows]
         else:  # systematic rounding, class by class, keeps the share of cases
             rng = np.random.default_rng(seed_sequence(self.random_state))
             rows = rows[np.argsort(cohort.case[rows] + rng.random(rows.size))]
@@ -79,23 +88,22 @@ class HorizonClassifier(BaseEstimator):
         self.training_ = Profile.of(X, y)
         return self
 
-    def risks(self, X: Any) -> Risks:
+    def risks(self, X: Any, *, unknown: Names = ()) -> Risks:
         """Probabilities, or scores from a classifier that has none."""
         check_is_fitted(self)
-        return ask(self.model_, X, None, 1, None)
+        return ask(self.model_, X, None, 1, None, unknown=as_names(unknown))
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, *, unknown: Names = ()) -> Array:
         """A risk score."""
-        return self.risks(X).values
+        return self.risks(X, unknown=unknown).values
 
-    def predict_risk(self, X: Any, horizon: float, cause: int | None = None) -> Array:
+    def predict_risk(
+        self, X: Any, horizon: float, cause: int | None = None, *, unknown: Names = ()
+    ) -> Array:
         """The probability of the event by the horizon that it was fitted for."""
         check_is_fitted(self)
-        if horizon != self.horizon or cause not in (None, self.cause):
-            raise ValueError(
-                f"This classifier knows only cause {self.cause} at the horizon of {self.horizon:g}."
-            )
-        return predict_risk(self.model_, X)
+        check_same_question(self, horizon, cause)
+        return predict_risk(self.model_, X, unknown=as_names(unknown))
 
 
 def gaps_in(name: Any, column: Any) -> Array:

@@ -160,3 +160,26 @@ def test_a_classifier_is_judged_on_censored_patients_too(cohort, trial):
     scores = cf.validate_external(model, X, y, horizon=80, target="dead").scores
     expected = cf.brier(y, model.predict_proba(X)[:, 0], horizon=80).value
     assert scores.loc["brier", "value"] == pytest.approx(expected)
+
+
+def test_a_wrapper_averages_as_the_model_inside_does(cohort):
+    X, y = cohort
+    options = {"horizon": 60, "unknown": "sex", "training": cohort}
+    bart = cf.BARTClassifier(n_trees=5, n_burn=10, n_draws=10, n_chains=1)
+    for wrapper in (
+        cf.RiskGroups(make_pipeline(preprocess(), LogisticRegression()), horizon=60, cv=2),
+        cf.validation.HorizonClassifier(bart, horizon=60),
+    ):
+        outer, inner = (
+            cf.validate_external(model, X.drop(columns="sex"), y, **options).predictions["risk"]
+            for model in (wrapper.fit(X, y), wrapper.model_)
+        )
+        np.testing.assert_array_equal(outer, inner)
+
+
+def test_recalibration_does_not_guess_which_class_is_the_event(cohort):
+    X, y = cohort
+    fate = np.where(y["event"], "died", "survived")
+    model = make_pipeline(preprocess(), LogisticRegression()).fit(X, fate)
+    with pytest.raises(ValueError, match="is the event"):
+        Recalibrated(model, horizon=60, method="intercept").fit(X, y)

@@ -159,5 +159,24 @@ def test_bad_input_is_refused(groups, cohort, deaths):
             RiskGroups(Cox(), **({"horizon": 60} | options)).fit(X, deaths)
     with pytest.raises(TypeError, match="probabilities"):
         RiskGroups(LinearSVC()).fit(X, cohort["died"])
-    with pytest.raises(ValueError, match="fitted in months"):
+    with pytest.raises(ValueError, match="times in months"):
         groups.assess(cohort, cf.outcome(cohort["os_days"], cohort["died"], unit="days"))
+
+
+def test_equal_patients_are_not_sorted_by_fold(cohort, deaths):
+    for name, n_groups in ("node4", 2), ("band", 3):
+        groups = RiskGroups(Cox(), n_groups=n_groups, horizon=60, random_state=0)
+        assert_array_equal(groups.fit_predict(cohort[[name]], deaths), cohort[name] + 1)
+        assert_array_equal(groups.predict(cohort), cohort[name] + 1)
+    with pytest.raises(ValueError, match="same risk"):
+        RiskGroups(Cox(), horizon=60, random_state=0).fit(cohort[["node4"]], deaths)
+
+
+def test_a_new_cohort_must_have_the_same_unit_and_levels(cohort, deaths):
+    groups = RiskGroups(Cox(), horizon=60, random_state=0).fit(cohort[["age", "rx"]], deaths)
+    new = cohort.assign(age=cohort["age"] + 0.5)
+    with pytest.raises(ValueError, match="another unit"):
+        groups.assess(new, cf.outcome(new["os_days"], new["died"]))
+    with pytest.raises(ValueError, match="no level that the model knows"):
+        groups.assess(new.assign(rx="FOLFOX"), deaths)
+    assert groups.assess(new.assign(rx="FOLFOX"), deaths, unknown="rx").n_held_out == 0

@@ -221,3 +221,14 @@ def test_the_curve_of_trees(data):
 def test_refusals(data, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         cf.validate(**{"model": LogisticRegression(), "X": data[0], "y": data[1]} | options)
+
+
+def test_repeated_rows_number_only_the_patients_of_known_status():
+    rng = np.random.default_rng(0)
+    death, loss = rng.exponential(size=(2, 1000))
+    y = cf.outcome(np.minimum(death, loss), death < loss)
+    bart = cf.BARTClassifier(n_trees=5, n_burn=10, n_draws=10, n_chains=1)
+    model = HorizonClassifier(bart, horizon=1, random_state=0).fit(rng.random((1000, 1)), y)
+    rows = model.model_.training_
+    assert rows.n_patients == (loss > np.minimum(death, 1)).sum()
+    assert rows.outcomes[1] / rows.n_patients == pytest.approx(1 - np.exp(-1), abs=0.04)
