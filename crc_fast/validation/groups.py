@@ -39,7 +39,7 @@ from crc_fast.validation.wrappers import (
 
 LABELS = {2: ("low", "high"), 3: ("low", "intermediate", "high")}
 MAX_GROUPS = 20
-MANY = 10  # patients with the same predictors
+MANY = 10  # patients; so many do not agree by chance
 
 
 def offers(method: str) -> Any:
@@ -329,16 +329,22 @@ class RiskGroups(BaseEstimator):
         """Each patient's place in training, or −1.
 
         Two cohorts can share a few labels and values by chance, so patients are recognised only
-        if one of the cohorts lies wholly within the other.
+        if one of the cohorts lies wholly within the other, or if they share many labels and agree
+        on the values of every one.
         """
         strangers = np.full(table.n_rows, -1)
         names = self._names if set(self._names) <= set(table.columns) else list(table.columns)
         hashes = row_hashes(table, names)
         if hasattr(self, "held_out_"):
-            for known, keys in zip(self._keys, row_keys(X, y, hashes), strict=False):
-                at = pd.Index(known).get_indexer(keys)
-                if (at >= 0).sum() == min(at.size, known.size):
+            pairs = zip(self._keys, row_keys(X, y, hashes), strict=False)
+            matches = [pd.Index(known).get_indexer(keys) for known, keys in pairs]
+            for at in matches:
+                if (at >= 0).sum() == min(at.size, len(self.held_out_)):
                     return at
+            labels = pd.Series(hashes, index_of(X)).index.to_flat_index()
+            n_shared = labels.isin(self.held_out_.index.to_flat_index()).sum()
+            if (matches[0] >= 0).sum() == n_shared >= MANY:
+                return matches[0]
         if digest(hashes) == self._digest:
             raise ValueError(
                 "These are the training patients, whose groups would flatter the model, and their "

@@ -180,3 +180,10 @@ def test_a_new_cohort_must_have_the_same_unit_and_levels(cohort, deaths):
     with pytest.raises(ValueError, match="no level that the model knows"):
         groups.assess(new.assign(rx="FOLFOX"), deaths)
     assert groups.assess(new.assign(rx="FOLFOX"), deaths, unknown="rx").n_held_out == 0
+
+
+def test_an_overlapping_cohort_keeps_its_out_of_fold_groups(cohort, deaths):
+    X = cohort[["age", "nodes"]]
+    groups = RiskGroups(Cox(), horizon=60, random_state=0).fit(X[:700], deaths[:700])
+    assert groups.assess(X[100:], deaths[100:]).n_held_out == 600
+    assert groups.assess(X[700:].reset_index(drop=True), deaths[700:]).n_held_out == 0
