@@ -1,0 +1,263 @@
+"""Gives columns of text their types. Each distinct value is parsed once, all columns together."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crc_fast._kernels.compiler import Array
+
+MISSING = (
+    *("", ".", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "\\n"),
+    *("missing", "unknown", "unk", "not available", "not applicable", "not reported"),
+    *("#n/a", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "'--", "blank(s)"),
+    *("[not available]", "[not applicable]", "[not evaluated]", "[unknown]", "[discrepancy]"),
+)
+_IDENTIFIER = re.compile(
+    r"(^| )(id|identifier|mrn|barcode|uuid|zip|postcode)( |$)|(patient|pat|subj|subject|case)id$"
+    r"|^(patient|case|subject|sample|record|hospital|study)( (number|no|nr|code))?$"
+)
+_MEASURE = re.compile(r"\b(months?|days?|years?|time|age|size|nodes?|count|survival)\b")
+
+_GROUPS = r"[1-9]\d{0,2}(%s\d{3})+"
+_NUMBER = r"[+-]?((\d+|{groups})({mark}\d*)?|{mark}\d+)(e[+-]?\d+)?|[+-]?inf"
+_POINT = _NUMBER.format(groups=_GROUPS % "[, ']", mark=r"\.")
+_COMMA = _NUMBER.format(groups=_GROUPS % "[. ']", mark=",")
+_CLOCK = r"([ t]\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?(z|[+-]\d\d:?\d\d)?)?"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DAY_AND_MONTH = r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)"
+_DATE = (
+    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_DAY_AND_MONTH}|\d\d?[- ]?{_MONTH}[- ]?(\d\d){{1,2}}"
+    rf"|{_MONTH} \d\d?,? \d{{4}}){_CLOCK}"
+)
+
+
+class AmbiguousColumn(ValueError):
+    """A column that can be read in more than one way, or only as text."""
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """What the caller knows of how values are written."""
+
+    decimal: str | None = None
+    dayfirst: bool | None = None
+    missing: tuple[str, ...] = ()
+    levels: tuple[str, ...] = ()
+
+
+class Vocabulary:
+    """The distinct values of a table's text columns, end to end, and what each can be."""
+
+    def __init__(self, columns: dict[int, Any], spelling: Spelling, sep: str | None) -> None:
+        self.spelling, self.sep = spelling, sep
+        self.codes = {i: column.indices.to_numpy() for i, column in columns.items()}
+        values = [column.dictionary for column in columns.values()]
+        ends = np.cumsum([len(each) for each in values], dtype=int).tolist()
+        self.spans = dict(zip(columns, map(slice, [0, *ends], ends), strict=False))
+        words = pc.utf8_trim_whitespace(pa.chunked_array(values, pa.string()).combine_chunks())
+        # Columns of a matrix share their values, so these are made distinct once more.
+        encoded = _replace(words, r'^=?"([^"]*)"$', r"\1").dictionary_encode()
+        self.index = encoded.indices.to_numpy()
+        self.words = _replace(encoded.dictionary, r"\pZ{2,}|[^\PZ ]", " ")
+        self.lower = _replace(pc.utf8_lower(self.words), "−", "-")
+
+        gaps = {*MISSING, *map(str.lower, spelling.missing)} - {*map(str.lower, spelling.levels)}
+        self.blank = self._matches("")
+        self.missing = self._flags(pc.is_in(self.lower, pa.array(list(gaps), pa.string())))
+        self.point, self.comma = self._matches(_POINT), self._matches(_COMMA)
+        self.whole = self._matches(r"[+-]?\d{1,15}")
+        self.padded = self._matches(r"0\d+")
+        self.long = self._matches(r"\d{16,}")
+        self.dated = self._matches(_DATE)
+
+    def _flags(self, flags: Any) -> Array:
+        return flags.to_numpy(zero_copy_only=False)[self.index]
+
+    def _matches(self, pattern: str) -> Array:
+        return self._flags(pc.match_substring_regex(self.lower, f"^({pattern})$"))
+
+    def _values(self, i: int, chosen: Array, lower: bool = False) -> pd.Series:
+        words = self.lower if lower else self.words
+        return words.take(self.index[self.spans[i]][chosen]).to_pandas()
+
+    def _numbers(self, pattern: str, grouping: str) -> Array:
+        fits = pc.match_substring_regex(self.lower, f"^({pattern})$")
+        plain = _replace(pc.if_else(fits, self.lower, None), f"[{grouping} '+]", "")
+        numbers = self._flags(pc.replace_substring(plain, ",", ".").cast(pa.float64()))
+        return np.where(self.missing, np.nan, numbers)
+
+    @cached_property
+    def by_point(self) -> Array:
+        return self._numbers(_POINT, ",")
+
+    @cached_property
+    def by_comma(self) -> Array:
+        return self._numbers(_COMMA, ".")
+
+    @cached_property
+    def has_comma(self) -> Array:
+        return self._matches(".*,.*")
+
+    @cached_property
+    def has_mark(self) -> Array:
+        return self._matches(".*[.,].*") & ~self.missing
+
+    @cached_property
+    def bounded(self) -> Array:
+        return self._matches(r"([<>]=?|[≤≥]) ?[\d.,]+")
+
+    @cached_property
+    def marks(self) -> set[str]:
+        """The decimal marks that some column of numbers proves."""
+        return {fit for i in self.spans if len(fit := self._marks_that_fit(i)) == 1}
+
+    @cached_property
+    def orders(self) -> set[bool]:
+        """The values of `dayfirst` that some column of dates proves."""
+        dated = [i for i, at in self.spans.items() if (self.dated[at] | self.missing[at]).all()]
+        return {order for i in dated for order in self._orders_proved(i)}
+
+    def _marks_that_fit(self, i: int) -> str:
+        at = self.spans[i]
+        fits = {".": self.point[at], ",": self.comma[at]}
+        return "".join(mark for mark, fit in fits.items() if (fit | self.missing[at]).all())
+
+    def _orders_proved(self, i: int) -> set[bool]:
+        parts = self._values(i, ~self.missing[self.spans[i]]).str.extract(f"^{_DAY_AND_MONTH}")
+        return {order for order in (True, False) if (parts[1 - order].astype(float) > 12).any()}
+
+    def typed(self, i: int, name: str) -> Any:
+        at, codes = self.spans[i], self.codes[i]
+        known = ~self.missing[at]
+        words = re.sub(r"[\W_]+", " ", re.sub("(?<=[a-z])(?=[A-Z])", " ", name)).lower().strip()
+        identifies = bool(_IDENTIFIER.search(words))
+        if fit := self._marks_that_fit(i):
+            if self.long[at].any() or self._keeps_zeros(i, words, identifies):
+                return self.text(i)
+            if identifies and not self.whole[at][known].all():  # 1.1 and 1.10 are two patients
+                return self.text(i)
+            numbers = (self.by_point if self._mark(i, fit) == "." else self.by_comma)[at]
+            return (numbers.astype(np.int64) if (self.whole[at] & known).all() else numbers)[codes]
+        if identifies:
+            return self.text(i)
+        if self.dated[at][known].all():
+            return self._dates(i, known)[codes]
+        self._check_not_mixed(i, known)
+        return self.levels(i)
+
+    def _keeps_zeros(self, i: int, words: str, identifies: bool) -> bool:
+        padded = self.padded[self.spans[i]]
+        if not padded.any() or (_MEASURE.search(words) and not identifies):
+            return False
+        unique = len(padded) >= len(self.codes[i])
+        return identifies or unique or self._values(i, padded).str.len().max() > 4
+
+    def _mark(self, i: int, fit: str) -> str:
+        marked = self.has_mark[self.spans[i]]
+        if not marked.any():
+            return "."
+        if given := self.spelling.decimal:
+            if given in fit:
+                return given
+            example = self._values(i, marked)[0]
+            raise AmbiguousColumn(f"has numbers such as {example!r}, but decimal={given!r}")
+        if len(fit) == 1:
+            return fit
+        if self.has_comma[self.spans[i]].any():
+            if len(self.marks) == 1:
+                return next(iter(self.marks))
+        elif self.marks == {"."} or self.sep == "," or (not self.marks and self.sep != ";"):
+            return "."
+        raise AmbiguousColumn(
+            f"has {self._values(i, marked)[0]!r}, whose mark may set off decimals or thousands. "
+            "Pass decimal='.' or decimal=','"
+        )
+
+    def _dates(self, i: int, known: Array) -> Array:
+        written = self._values(i, known, lower=True)
+        parts = written.str.extract(f"^{_DAY_AND_MONTH}").astype(float)
+        dayfirst = self.spelling.dayfirst
+        if dayfirst is None and (open_ := parts[0].notna() & (parts[0] != parts[1])).any():
+            orders = self._orders_proved(i) or self.orders
+            if len(orders) != 1:
+                raise AmbiguousColumn(
+                    f"has the date {written[open_].iloc[0]!r}, and the file does not settle "
+                    "whether the day or the month is first. Pass dayfirst=True or dayfirst=False"
+                )
+            (dayfirst,) = orders
+
+        def year_first(match: re.Match[str]) -> str:
+            day, month = (match[1], match[2]) if dayfirst else (match[2], match[1])
+            return f"{_full_year(match[3])}-{month:0>2}-{day:0>2}"
+
+        plain = (
+            written.str.replace(f"^{_DAY_AND_MONTH}", year_first, regex=True)
+            .str.replace(r"^(\d+\W?[a-z]+\W?)(\d+)", lambda m: m[1] + _full_year(m[2]), regex=True)
+            .str.replace(r"(:\d\d(\.\d+)?)(z|[+-]\d\d:?\d\d)$", r"\1", regex=True)
+        )
+        parsed = pd.to_datetime(plain.str.upper(), format="mixed", errors="coerce")
+        # The parser would swap a month above 12 with the day.
+        if (wrong := parsed.isna() | plain.str.match(r"\d{4}\D(1[3-9]|[2-9]\d)")).any():
+            raise AmbiguousColumn(
+                f"has {written[wrong].iloc[0]!r}, which is no date"
+                + ("" if dayfirst is None else f" with dayfirst={dayfirst}")
+                + ". Correct it, or list it in missing="
+            )
+        dates = np.full(len(known), "NaT", "datetime64[us]")
+        dates[known] = parsed
+        return dates
+
+    def _check_not_mixed(self, i: int, known: Array) -> None:
+        """Refuse numbers or dates with a few words among them, which would pass for levels."""
+        at = self.spans[i]
+        numeric = (self.point[at] | self.comma[at]) & known
+        if numeric.any() and (numeric | self.bounded[at])[known].all():
+            if self.bounded[at].any():
+                raise AmbiguousColumn(
+                    f"has {self._values(i, self.bounded[at] & known)[0]!r} among numbers, which is "
+                    "a bound and not a value. Replace it with a number, or list it in missing="
+                )
+            raise AmbiguousColumn(
+                f"has both {self._values(i, known & ~self.comma[at])[0]!r} and "
+                f"{self._values(i, known & ~self.point[at])[0]!r}. Use one decimal mark"
+            )
+        for kind, fits, fewest in (("numbers", numeric, 8), ("dates", self.dated[at], 2)):
+            if fits.sum() >= max(fewest, 2 * (known & ~fits).sum()):
+                raise AmbiguousColumn(
+                    f"has {self._values(i, known & ~fits)[0]!r} among {kind}. "
+                    "Correct it, or list it in missing="
+                )
+
+    def text(self, i: int) -> Any:
+        at = self.spans[i]
+        words = self.words.take(pa.array(self.index[at], mask=self.missing[at]))
+        return words.to_pandas().array.take(self.codes[i])
+
+    def levels(self, i: int) -> pd.Categorical:
+        """Levels that differ only in letter case become the commonest of their spellings."""
+        known, codes = ~self.missing[self.spans[i]], self.codes[i]
+        words, level = self._values(i, known), pd.factorize(self._values(i, known, lower=True))[0]
+        if len(words) > level.max(initial=-1) + 1:
+            counts = pd.Series(np.bincount(codes, minlength=len(known))[known])
+            words = words[counts.groupby(level).transform("idxmax")]
+        distinct = pd.Categorical(words)
+        recoded = np.full(len(known), -1, distinct.codes.dtype)
+        recoded[known] = distinct.codes
+        return pd.Categorical.from_codes(recoded[codes], dtype=distinct.dtype, validate=False)
+
+
+def _replace(words: Any, pattern: str, replacement: str) -> Any:
+    return pc.replace_substring_regex(words, pattern, replacement)
+
+
+def _full_year(year: str) -> str:
+    """A year of two digits is the latest such year that has begun."""
+    now = date.today().year
+    return year if len(year) == 4 else str(now - (now - int(year)) % 100)

@@ -1,0 +1,216 @@
+import gzip
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from crc_fast.clinical import files, read_cohort, read_table
+
+CLEAN = """id,age,cea,invasion,site,surgery
+007,61,2.5,None,côlon,2020-03-04
+012,,10.25,Deep,rectum,2020-11-25
+130,48,,None,côlon,
+131,70,1.5,Deep,,2019-01-02
+"""
+EXPECTED = pd.DataFrame(
+    {
+        "id": ["007", "012", "130", "131"],
+        "age": [61, np.nan, 48, 70],
+        "cea": [2.5, 10.25, np.nan, 1.5],
+        "invasion": pd.Categorical(["None", "Deep", "None", "Deep"]),
+        "site": pd.Categorical(["côlon", "rectum", "côlon", None]),
+        "surgery": np.array(["2020-03-04", "2020-11-25", "NaT", "2019-01-02"], "datetime64[us]"),
+    }
+)
+
+
+def dated(*dates):
+    return CLEAN.replace("2020-03-04", dates[0]).replace("2020-11-25", dates[1])
+
+
+SAVED = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "Excel's hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "mark": CLEAN.encode("utf-8-sig"),
+    "Windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "title": "Colon cohort, March 2024\n\n" + CLEAN,
+    "padded title": "Colon cohort,,,,,\n,,,,,\n" + CLEAN,
+    "comments": "#Id,Age,CEA,Invasion,Site,Date\n#1,1,1,1,1,1\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,,,,,\n  \n"),
+    "empty column": CLEAN.replace("\n", ",\n"),
+    "spaces": CLEAN.replace(",", " ,\u00a0"),
+    "letter case": CLEAN.replace("1.5,Deep", "1.5,DEEP"),
+    "missing words": CLEAN.replace(",,1", ",[Not Available],1").replace(",,", ",'--,"),
+    "day first": dated("04/03/2020", "25/11/2020"),
+    "month first": dated("3/4/20", "11/25/20"),
+    "month names": dated("04-Mar-20", "25NOV2020"),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="cohort.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(tmp_path / name, **options)
+
+    return read
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_file_as_people_save_it(read, form):
+    assert_frame_equal(read(SAVED[form], "misleading.xls"), EXPECTED)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("word", ["µg/L", "Größe", "José", "5 °C – ±2", "Å", "m²", "€"])
+def test_short_files_in_each_encoding(read, word, encoding):
+    assert read(f"a,b\n1,{word}\n".encode(encoding))["b"][0] == word
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "parquet", "dta", "sav", "xpt"])
+def test_other_formats_are_known_by_content(tmp_path, kind):
+    frame = EXPECTED.astype({"invasion": object, "site": object}).fillna({"site": ""})
+    path = tmp_path / f"cohort.{kind}"
+    if kind == "xlsx":
+        pytest.importorskip("openpyxl")
+        frame.to_excel(path, index=False, startrow=2, startcol=1)
+    elif kind == "parquet":
+        frame.set_index("id").to_parquet(path)
+    elif kind == "dta":
+        frame.to_stata(path, write_index=False, version=118)
+    else:
+        engine = pytest.importorskip("pyreadstat")
+        (engine.write_sav if kind == "sav" else engine.write_xport)(frame, path)
+    found = read_table(path.rename(tmp_path / "cohort.csv"))
+    assert_frame_equal(found.astype({"surgery": "datetime64[us]"}), EXPECTED)
+
+
+def test_value_labels(tmp_path):
+    path, labels = tmp_path / "a.dta", {"sex": {1: "male", 2: "female"}, "age": {999: "Unknown"}}
+    pd.DataFrame({"sex": [2, 1], "age": [61, 999]}).to_stata(path, value_labels=labels)
+    assert list(read_table(path)["sex"]) == ["female", "male"]
+    np.testing.assert_array_equal(read_table(path)["age"], [61, np.nan])
+    codes = read_table(path, labels=False, missing=[999])
+    np.testing.assert_array_equal(codes[["sex", "age"]], [[2, 61], [1, np.nan]])
+
+
+def test_sheets(tmp_path):
+    pytest.importorskip("openpyxl")
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        pd.DataFrame().to_excel(book, sheet_name="Notes")
+        EXPECTED.to_excel(book, sheet_name="Patients", index=False)
+    assert len(read_table(path, sheet="Patients")) == len(read_table(path, sheet=1)) == 4
+    for sheet in (None, "patient"):
+        with pytest.raises(ValueError, match="'Notes', 'Patients'"):
+            read_table(path, sheet=sheet)
+
+
+def test_zeros_stay_in_identifiers_and_leave_measurements(read):
+    names = ["Patient ID", "Survival months", "Fallnummer", "nhs"]
+    frame = read("01,0012,0040,12345678901234567\n01,Unknown,0041,2\n", names=names)
+    assert frame.iloc[0].tolist() == ["01", 12, "0040", "12345678901234567"]
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("#,age\n1,50\n", ["#", "age"]),
+        (",age\n1,50\n", ["column_1", "age"]),
+        ("age\tsex\nP1\t50\tf\nP2\t60\tm\n", ["column_1", "age", "sex"]),
+        ("age\n50\n60\n", ["age"]),
+        ('"age\n(years)",sex\n50,f\n', ["age\n(years)", "sex"]),
+    ],
+)
+def test_unusual_headers(read, content, names):
+    assert list(read(content)) == names
+
+
+@pytest.mark.parametrize(
+    ("values", "message", "mend", "first"),
+    [
+        (["03/04/2020", "05/06/2020"], "dayfirst=", {"dayfirst": True}, pd.Timestamp("2020-04-03")),
+        (["13/04/2020", "04/13/2020"], "does not settle", {"text": "X"}, "13/04/2020"),
+        (["2020-01-02", "2020-13-02"], "no date", {"text": "x"}, "2020-01-02"),
+        (["2.5", "<0.5"], r"'x' has '<0\.5' among numbers", {"missing": "<0.5"}, 2.5),
+        (["1.234", "12"], "decimal=", {"decimal": ","}, 1234),
+        (["1,234", "12"], "decimal=", {"decimal": ","}, 1.234),
+        (["1,5", "2.5"], "one decimal mark", {"text": "x"}, "1,5"),
+        ([*"123456789", "pending"], "'pending' among numbers", {"missing": ["Pending"]}, 1),
+    ],
+)
+def test_an_ambiguous_column_names_its_cause_and_mend(read, values, message, mend, first):
+    content = "n;x\n" + "".join(f"1;{value}\n" for value in values)
+    with pytest.raises(ValueError, match=message):
+        read(content)
+    assert read(content, **mend)["x"][0] == first
+    assert list(read(content, columns="n")) == ["n"]
+
+
+def test_other_columns_settle_a_doubt(read):
+    frame = read("a;b;c;d\n1,234;2,5;03/04/2020;25/04/2020\n")
+    assert (frame["a"][0], frame["c"][0]) == (1.234, pd.Timestamp("2020-04-03"))
+    assert read('a,b\n"1,234",2.5\n')["a"][0] == 1234
+
+
+def test_a_missing_word_can_be_a_level(read):
+    assert read("a,b\n1,Unknown\n2,x\n", levels="unknown")["b"][0] == "Unknown"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        ("a,b\n", "no rows"),
+        ("a,a\n1,2\n", "more than one column named 'a'"),
+        (CLEAN + "Total: 4\n", "'Total: 4' has 1 cells"),
+        (gzip.compress(CLEAN.encode())[:-20], "cut short"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "encoding="),
+        (b"PK\x03\x04 and no more", "Cannot read cohort.csv"),
+    ],
+)
+def test_what_is_no_table_is_refused(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_a_url_is_not_fetched():
+    with pytest.raises(ValueError, match="Only local files"):
+        read_cohort("file:///cohort.csv")
+
+
+def test_size_limits(read, monkeypatch, tmp_path):
+    monkeypatch.setattr(files, "MAX_BYTES", 1000)
+    monkeypatch.setattr(files, "MAX_CELLS", 100)
+    large = b"a,b\n" + b"1,2\n" * 300
+    members = gzip.compress(large) + gzip.compress(b"1,2\n")
+    parquet = pd.DataFrame({"a": [True] * 101}).to_parquet(store_schema=False)
+    with zipfile.ZipFile(tmp_path / "sparse.xlsx", "w") as book:
+        book.writestr("xl/worksheets/sheet1.xml", '<dimension ref="A1:XFD1048576"/>')
+    sparse = (tmp_path / "sparse.xlsx").read_bytes()
+    for content in (large, gzip.compress(large), members, parquet, sparse):
+        with pytest.raises(ValueError, match="the limit is"):
+            read(content)
+
+
+def test_a_missing_engine_gives_the_command(read, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyreadstat", None)
+    with pytest.raises(ImportError, match="pip install pyreadstat"):
+        read(b"$FL2")
+
+
+def test_an_unknown_source_is_its_table(tmp_path):
+    (tmp_path / "a.csv").write_bytes(CLEAN.encode())
+    assert_frame_equal(read_cohort(tmp_path / "a.csv"), EXPECTED)
+
+
+def test_a_count_matrix_reads_as_in_pandas(shared):
+    path = shared("data/tcga_coad_counts/counts.tsv.gz")
+    assert_frame_equal(read_table(path), pd.read_csv(path, sep="\t"))
