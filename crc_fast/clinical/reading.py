@@ -15,6 +15,7 @@ from crc_fast._core.checks import listed, nearest_hint
 from crc_fast._kernels.compiler import Array
 from crc_fast.clinical.cells import AmbiguousColumn, Spelling, Vocabulary
 from crc_fast.clinical.files import Cells, Layout, open_cells
+from crc_fast.clinical.sources import Source, recognise, seer_names
 
 Words = str | Iterable[str]
 
@@ -82,9 +83,7 @@ def _read(
     decimal: str | None = None,
     whole_source: bool = False,
     **layout: Any,
-) -> tuple[pd.DataFrame, Any]:
-    from crc_fast.clinical.sources import recognise, seer_names
-
+) -> tuple[pd.DataFrame, Source | None]:
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
     if "://" in os.fspath(path):
