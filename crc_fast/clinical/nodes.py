@@ -14,7 +14,7 @@ REGISTRY_CODES = (95, 99)
 
 def node_counts(name: str, values: Any) -> pd.Series:
     column = as_series(values)
-    counts = as_numbers(column.name or name, column.array) if len(column) else np.empty(0)
+    counts = as_numbers(column.name or name, column.values) if len(column) else np.empty(0)
     wrong = (counts < 0) | (counts > np.floor(counts))
     if wrong.any():
         raise ValueError(

@@ -30,7 +30,7 @@ SITES = {
     "left colon": Site("left(sided?)?|distal", "left"),
     "colon": Site("c18|c?18[89]|largeintestine|overlapping(lesion)?|"),
     "appendix": Site("c?181|appendix"),
-    "other": Site(r"c(?!1[89]|20)\d{2,3}|other"),
+    "other": Site(r"(?!c?(1[89]|20))(c\d\d|c?\d{3})|other"),
 }
 
 

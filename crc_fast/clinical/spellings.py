@@ -10,27 +10,20 @@ import pandas as pd
 from crc_fast._core.checks import check_choice, listed
 from crc_fast._core.columns import factorize, label_key
 from crc_fast._kernels.compiler import Array
-
-UNKNOWN = {
-    *("", "-", "--", "'--", ".", "?", "na", "n/a", "#n/a", "nan", "null", "missing", "blank(s)"),
-    *("unk", "unknown", "not available", "not applicable", "not reported", "not evaluated"),
-    "discrepancy",
-}
+from crc_fast.clinical.cells import MISSING
 
 
 def as_series(values: Any) -> pd.Series:
     return values if isinstance(values, pd.Series) else pd.Series(values)
 
 
-def translate(
-    column: pd.Series, read: Callable[[str], float], gap: float
-) -> tuple[Array, list[Any]]:
+def translate(column: pd.Series, read: Callable[[str], float], gap: Any) -> tuple[Array, list[Any]]:
     """Apply `read` to each distinct text. Also give the labels at which it raised LookupError."""
-    positions, labels = factorize(column.name, column.array)
+    positions, labels = factorize(column.name, column.values)
     table, refused = np.full(len(labels) + 1, gap), []
     for k, label in enumerate(labels):
         key = label_key(label)
-        if key.strip("[]") not in UNKNOWN:
+        if key not in MISSING:
             try:
                 table[k] = read(label.strip() if isinstance(label, str) else key)
             except LookupError:

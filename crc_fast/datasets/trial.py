@@ -2,10 +2,11 @@
 
 from importlib import resources
 
-import numpy as np
 import pandas as pd
 
-DAYS_A_MONTH = 365.25 / 12
+from crc_fast.clinical.nodes import n_from_nodes
+from crc_fast.clinical.sources.listing import DAYS_A_MONTH
+from crc_fast.clinical.staging import ajcc_stage
 
 
 def colon_trial() -> pd.DataFrame:
@@ -31,21 +32,20 @@ def colon_trial() -> pd.DataFrame:
     ====================  ===========================================================
 
     The standard columns follow: `patient`; `t`, which is `extent` as T1 to T4; `n`, from the node
-    count; `m`, which is M0; `nodes_positive`; `os_months` and `os_event`; and `dfs_months` and
-    `dfs_event`, for recurrence or death.
+    count; `m`, which is M0; `nodes_positive`; `os_months` and `os_event`; `dfs_months` and
+    `dfs_event`, for recurrence or death; and `stage`, the AJCC group that `t`, `n` and `m` settle.
     """
     with resources.files(__package__).joinpath("colon_trial.csv").open() as file:
         trial = pd.read_csv(file)
     return trial.assign(
         patient=trial["id"],
         t=pd.Categorical.from_codes(trial["extent"] - 1, ["T1", "T2", "T3", "T4"], ordered=True),
-        n=pd.cut(
-            trial["nodes"], [-1, 0, 1, 3, 6, np.inf], labels=["N0", "N1a", "N1b", "N2a", "N2b"]
-        ),
+        n=n_from_nodes(trial["nodes"]),
         m=pd.Categorical(["M0"] * len(trial), ["M0", "M1"], ordered=True),
         nodes_positive=trial["nodes"],
         os_months=trial["os_days"] / DAYS_A_MONTH,
         os_event=trial["died"],
         dfs_months=trial["recurrence_days"] / DAYS_A_MONTH,
         dfs_event=trial["recurred"] | trial["died"],
+        stage=lambda frame: ajcc_stage(frame["t"], frame["n"], frame["m"]),
     )

@@ -155,6 +155,11 @@ class Listing:
         cohort = self.frame.copy(deep=False)
         cohort.index = pd.RangeIndex(len(cohort))
         cohort.columns = [f"{name}_source" if name in standard else name for name in cohort]
+        for name in cohort.select_dtypes("category") if self.flow else ():
+            levels = cohort[name].array
+            unused = levels.value_counts().to_numpy()[: len(levels.categories)] == 0
+            if unused.any():  # those of the rows that were left out
+                cohort[name] = levels.remove_categories(levels.categories[unused])
         for name, values in standard.items():
             whole = name.endswith(("_event", "_cause")) and not np.isnan(values).any()
             cohort[name] = values.astype(np.int64) if whole else values

@@ -21,7 +21,7 @@ from crc_fast.clinical.sources.listing import (
 from crc_fast.clinical.tnm import STAGE, M, N, T
 
 PATIENT, MONTHS, VITAL = "patient id", "survival months", "vital status recode.*"
-CAUSE_SPECIFIC = "seer cause-specific death classification"
+CAUSE, CAUSE_SPECIFIC = "cod to site recode.*", "seer cause-specific death classification"
 UNKNOWN_MONTHS, UNKNOWN_AGE = 9999, 999
 NO_CAUSE = dict.fromkeys(
     ["dead (missing/unknown cod)", "n/a not first tumor", "n/a not seq 0-59"], np.nan
@@ -91,7 +91,7 @@ def read(listing: Listing) -> None:
             ],
             "Later tumour of the same patient",
         )
-        listing.standard["patient"] = listing.all(PATIENT)[0].array.copy()
+        listing.standard["patient"] = listing.all(PATIENT)[0].array
     age = listing.values("age at diagnosis", "age recode with single ages.*", read=years)
     listing.add("age", without(age, UNKNOWN_AGE, UNKNOWN_AGE))
     listing.add_levels(SEX, "sex")
@@ -104,13 +104,16 @@ def read(listing: Listing) -> None:
         listing.add(f"nodes_{kind}", without(counts, *REGISTRY_CODES))
 
     months = without(listing.values(MONTHS), UNKNOWN_MONTHS, UNKNOWN_MONTHS)
-    dead = listing.values(VITAL, read=words(VITAL_STATUS))
+    if listing.all(VITAL):
+        dead = listing.values(VITAL, read=words(VITAL_STATUS))
+    else:
+        dead = listing.values(CAUSE, read=lambda text: text.casefold() != "alive")
     if listing.all(CAUSE_SPECIFIC):
         of_cancer = listing.values(CAUSE_SPECIFIC, read=words(OF_CANCER | NO_CAUSE))
     else:
-        of_cancer = listing.values("cod to site recode.*", read=colorectal_death)
+        of_cancer = listing.values(CAUSE, read=colorectal_death)
     listing.add_deaths(months, dead, of_cancer, months)
 
 
-MARKS = f"{VITAL}|{CAUSE_SPECIFIC}|cod to site recode.*|derived (ajcc|eod|seer) .*"
+MARKS = f"{VITAL}|{CAUSE_SPECIFIC}|{CAUSE}|derived (ajcc|eod|seer) .*"
 SOURCE = Source("SEER*Stat", (MARKS,), read)
