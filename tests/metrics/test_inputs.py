@@ -110,7 +110,7 @@ def test_outcomes():
     ]
     foreign = SURVIVAL.astype([("fstat", bool), ("lenfol", np.float32)])
     assert cf.c_index(foreign, SCORE) == cf.c_index(SURVIVAL, SCORE)
-    with pytest.warns(UserWarning, match="pass event == 2"):
+    with pytest.raises(ValueError, match="competing=True"):
         cf.outcome([1, 2], [1, 2])
 
 
@@ -142,8 +142,8 @@ def test_outcomes():
         (lambda: cf.outcome([1, -3], [0, 1]), r"time is negative \(-3\)"),
         (lambda: cf.outcome([1, None], [0, 1]), "time is missing"),
         (
-            lambda: cf.outcome([1, 2], ["Dead", "Alive"]),
-            "'event' must hold numbers, but has 'Dead'",
+            lambda: cf.outcome([1, 2], ["Deda", "Alive"]),
+            "'event' has 'Deda', which is no known status",
         ),
         (lambda: cf.outcome([0, 1], [3.5, 60]), r"The order is outcome\(time, event\)"),
         (lambda: cf.outcome(pd.to_timedelta([1, 2], "D"), [0, 1]), "holds timedelta"),
