@@ -10,12 +10,12 @@ import numpy as np
 from crc_fast._core.checks import listed, nearest_hint
 from crc_fast._core.columns import Levels, as_numbers, holds_numbers
 from crc_fast._core.table import Table
-from crc_fast._kernels.bart.bins import bin_values, choose_cuts
+from crc_fast._kernels.bart.bins import MAX_CUTS, bin_values, learn_bins, search_table
 from crc_fast._kernels.bart.index import GAP
 from crc_fast._kernels.bart.predict import UNKNOWN
 from crc_fast._kernels.compiler import Array
 
-MAX_CUTS = 255
+NO_CUTS = search_table(np.empty(0))
 MAX_LEVELS = 1000
 SAMPLE = 50_000  # rows that place the cuts
 
@@ -36,10 +36,9 @@ class Predictor:
         values = placing = as_numbers(name, column)
         if sample is not None:  # the extremes keep a rare value from going unnoticed
             placing = np.append(values[sample], [np.fmin.reduce(values), np.fmax.reduce(values)])
-        ordered, cuts = np.sort(placing), np.empty(MAX_CUTS)
-        cuts = cuts[: choose_cuts(ordered, cuts)].copy()
-        bin_values(values, cuts, GAP, codes)
-        counts = np.bincount(codes, minlength=cuts.size + 2)
+        ordered, cuts, counts = np.sort(placing), NO_CUTS.copy(), np.zeros(MAX_CUTS + 2, int)
+        n_cuts = learn_bins(values, ordered, cuts, GAP, codes, counts)
+        cuts, counts = cuts[:n_cuts], counts[: n_cuts + 2]
         if counts[GAP] == codes.size:
             return cls(name, Levels((), ordered=False), counts[:1])
         return cls(name, cuts, counts, quartiles_of(ordered[: ordered.searchsorted(np.nan)]))
@@ -64,7 +63,7 @@ class Predictor:
             codes[:] = UNKNOWN
             return
         if not isinstance(self.bins, Levels):
-            bin_values(as_numbers(self.name, column), self.bins, gap, codes)
+            bin_values(as_numbers(self.name, column), search_table(self.bins), gap, codes)
             return
         codes[:], unseen = self.bins.encode(self.name, column, UNKNOWN)
         codes[codes == GAP] = gap
@@ -77,7 +76,7 @@ class Predictor:
 
 
 def quartiles_of(ordered: Array) -> Array:
-    return ordered[np.arange(5) * (ordered.size - 1) // 4]
+    return ordered.take([k * (ordered.size - 1) // 4 for k in range(5)])
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from crc_fast._core.binning import Binning, quartiles_of
 from crc_fast._core.outcomes import is_survival, read_survival
@@ -51,5 +52,5 @@ class Profile:
 
 
 def tally(values: Array) -> dict[Any, int]:
-    labels, counts = np.unique(values, return_counts=True)
-    return dict(zip(labels.tolist(), counts.tolist(), strict=True))
+    positions, labels = pd.factorize(values, sort=True)
+    return dict(zip(labels.tolist(), np.bincount(positions).tolist(), strict=True))

@@ -19,7 +19,7 @@ MAX_PATIENTS = 20_000_000
 
 
 def values_of(column: pd.Series) -> Any:
-    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+    return column.values if isinstance(column.dtype, np.dtype) else column.array
 
 
 @dataclass(frozen=True)

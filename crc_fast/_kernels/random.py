@@ -15,6 +15,7 @@ STREAM = record(
     upcoming=uint64,
     n_normals=np.int64,
     normals=(float32, BATCH),
+    held=(float32, BATCH),  # scratch, as is the next
     scratch=(uint32, LANES),
 )
 

@@ -247,3 +247,14 @@ def total(_: Any, vector: Any) -> Any:
         return context.cast(builder, builder.extract_element(sums, INDEX(0)), vector.element, kind)
 
     return kind(vector), emit
+
+
+@intrinsic
+def count(_: Any, mask: Any) -> Any:
+    """How many lanes are true."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(args[0], ir.IntType(mask.lanes))
+        return builder.ctpop(builder.zext(bits, ir.IntType(64)))
+
+    return types.int64(mask), emit

@@ -20,7 +20,7 @@ from crc_fast._core.tasks import n_threads, progress_bar, thread_map
 from crc_fast._kernels.compiler import Array
 from crc_fast.bart.forest import TreeSum
 from crc_fast.bart.priors import RECIPES
-from crc_fast.bart.problems import Layout, Target
+from crc_fast.bart.problems import Layout, Target, equal_patients
 from crc_fast.bart.sampling import Posterior, Schedule, sample
 
 Scale: TypeAlias = Literal["response", "latent"]
@@ -135,6 +135,8 @@ class BaseBART(BaseEstimator, ABC):
     def _score(self, X: Any, unknown: Names, summary: Callable[[Array], Array]) -> Array:
         """Apply a function of codes to blocks of rows, so that few draws are held at once."""
         codes, threads = self._encode(X, unknown), n_threads(self.n_jobs)
+        if equal := equal_patients(codes):
+            codes = codes.take(equal[1], axis=1)
         n_rows, n_draws = codes.shape[1], sum(forest.n_draws for forest in self.forests_)
         size = 64 * math.ceil(min(BLOCK_DRAWS / n_draws, n_rows / threads) / 64)
         starts, out = range(0, n_rows, size), np.empty(0)
@@ -144,7 +146,7 @@ class BaseBART(BaseEstimator, ABC):
                 out = out if start else np.empty((n_rows, *block.shape[1:]))
                 out[start : start + size] = block
                 advance(len(block))
-        return out
+        return out[equal[0]] if equal else out
 
     def _interval(
         self, X: Any, unknown: Names, level: float, draws: Callable[[Array], Array]

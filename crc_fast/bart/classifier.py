@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -55,7 +56,8 @@ class BARTClassifier(ClassifierMixin, BaseBART):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Sample the posterior. `sample_weight` counts the patients that each row stands for."""
         table, y = self._patients(X, y, sample_weight)
-        classes = np.array(np.unique(y).tolist()) if y.dtype == object else np.unique(y)
+        positions, classes = pd.factorize(y, sort=True)
+        classes = np.array(classes.tolist()) if y.dtype == object else classes
         check_classes(classes.tolist())
         if classes.dtype.kind == "f" and np.isinf(classes).any():
             raise ValueError("y holds infinity (inf), which is not a class.")
@@ -64,7 +66,7 @@ class BARTClassifier(ClassifierMixin, BaseBART):
         if not 2 <= classes.size <= MAX_CLASSES:
             found = "only one class" if classes.size == 1 else f"{classes.size:,} classes"
             raise ValueError(f"y has {found} ({listed(classes)}); it needs 2 to {MAX_CLASSES}.")
-        self._sample(table, y, Layout(classes.searchsorted(y).astype(np.int8)))
+        self._sample(table, y, Layout(positions.astype(np.int8)))
         self.classes_ = classes
         return self
 

@@ -17,6 +17,7 @@ from crc_fast.bart.priors import Recipe, bushy, make_prior
 LEFT_OUT = -1  # the stratum of a row that a problem does not count
 WATCHED = 64  # training rows whose predictions the diagnostics follow
 CELL_COST = 12  # the patients that take as long as one weighted row
+GLIMPSE = 5000  # rows; if no two of them are equal, there are no cells to speak of
 FEW_ROWS = 20_000  # below this, collapsing gains too little to compile its sampler
 
 
@@ -53,8 +54,13 @@ class Target(NamedTuple):
     noise: float | None = None  # for a regression, a guess of its variance
 
 
-def number_cells(codes: Array, most: int) -> Array | None:
-    """Give patients with equal predictors one number, unless that takes more than `most`."""
+def number_cells(codes: Array) -> Array | None:
+    """Give patients with equal predictors one number, unless it is plain that few are equal."""
+    if codes.shape[1] > GLIMPSE:
+        rows = np.random.default_rng(0).choice(codes.shape[1], GLIMPSE, replace=False)
+        glimpse = np.ascontiguousarray(codes[:, rows].T)
+        if np.unique(glimpse.view(f"V{glimpse.strides[0]}")).size == GLIMPSE:
+            return None
     cells, size = np.zeros(codes.shape[1], np.int64), 1
     for column in codes:
         radix = int(column.max()) + 1
@@ -62,9 +68,25 @@ def number_cells(codes: Array, most: int) -> Array | None:
         cells += column
         if (size := size * radix) > 1 << 32:
             cells, distinct = pd.factorize(cells)
-            if (size := distinct.size) > most:
+            if (size := distinct.size) > cells.size // CELL_COST:
                 return None
     return cells
+
+
+def distinct_rows(keys: Array) -> tuple[Array, Array] | None:
+    """Each row's cell and one row of each cell, if the cells are few enough to be worth it."""
+    cells, distinct = pd.factorize(keys)
+    if distinct.size > keys.size // CELL_COST:
+        return None
+    examples = np.empty(distinct.size, np.int64)
+    examples[cells] = np.arange(keys.size)
+    return cells, examples
+
+
+def equal_patients(codes: Array) -> tuple[Array, Array] | None:
+    """As `distinct_rows`, for those whose predictors are equal."""
+    keys = None if codes.shape[1] < FEW_ROWS else number_cells(codes)
+    return None if keys is None else distinct_rows(keys)
 
 
 @dataclass(frozen=True)
@@ -81,16 +103,14 @@ class Layout:
         n_rows = self.outcomes.size
         if self.outcomes.dtype.kind == "f" or n_rows < FEW_ROWS:
             return self
-        if (keys := number_cells(codes, min(n_rows, codes.shape[1]) // CELL_COST)) is None:
+        if (keys := number_cells(codes)) is None:
             return self
         keys = keys if self.patients is None else keys[self.patients]
         for part in self.outcomes, self.intervals:
             keys = keys if part is None else keys * (int(part.max()) + 1) + part
-        cells, distinct = pd.factorize(keys)
-        if distinct.size > n_rows // CELL_COST:
+        if (found := distinct_rows(keys)) is None:
             return self
-        examples = np.empty(distinct.size, np.int64)
-        examples[cells] = np.arange(n_rows)
+        cells, examples = found
         return type(self)(
             self.outcomes[examples],
             examples if self.patients is None else self.patients[examples],

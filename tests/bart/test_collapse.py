@@ -48,3 +48,10 @@ def test_the_posterior_is_the_same(monkeypatch, survival):
     assert not np.array_equal(collapsed, plain)
     assert np.abs((collapsed.mean(axis=1) - plain.mean(axis=1)) / plain.std(axis=1)).mean() < 0.12
     assert (collapsed.std(axis=1) / plain.std(axis=1)).mean() == pytest.approx(1, abs=0.06)
+
+
+def test_equal_patients_are_scored_once_and_alike():
+    cohort = cf.datasets.simulate_registry(25_000, random_state=0)
+    X = cohort.iloc[:, :6]
+    model = cf.BARTClassifier(n_burn=20, n_draws=5).fit(X[:500], cohort["os_event"][:500])
+    np.testing.assert_array_equal(model.predict_draws(X)[-900:], model.predict_draws(X[-900:]))

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crc_fast._kernels.bart import index, row_sets
-from crc_fast._kernels.bart.bins import bin_values, choose_cuts
+from crc_fast._kernels.bart.bins import bin_values, choose_cuts, search_table
 from crc_fast._kernels.bart.row_sets import BLOCK, STRIP, as_row_set
 from crc_fast._kernels.bart.state import SPLIT
 
@@ -86,7 +86,7 @@ def test_bins(values, most):
     values, cuts = np.array(values * 20, float), np.empty(most)
     cuts = cuts[: choose_cuts(np.sort(values), cuts)]
     codes, known = np.empty(values.size, np.uint16), ~np.isnan(values)
-    bin_values(values, cuts, 999, codes)
+    bin_values(values, search_table(cuts), 999, codes)
     np.testing.assert_array_equal(codes, np.where(known, 1 + np.searchsorted(cuts, values), 999))
     n_distinct = np.unique(values[known]).size
     assert np.unique(codes[known]).size == min(n_distinct, cuts.size + 1)  # no bin is empty

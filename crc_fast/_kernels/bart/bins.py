@@ -1,25 +1,31 @@
 """Cuts a numeric column into bins."""
 
-from crc_fast._kernels.compiler import Array, kernel
+import numpy as np
 
-CHUNK = 512
+from crc_fast._kernels.compiler import Array, kernel
+from crc_fast._kernels.vectors import count, load
+
+FAN = 16
+MAX_CUTS = FAN * FAN - 1
+
+
+def search_table(cuts: Array) -> Array:
+    """The cuts in runs of `FAN`, filled up with infinity, then room for the last of each run."""
+    table = np.full(FAN * FAN + FAN, np.inf)
+    table[: cuts.size] = cuts
+    return table
 
 
 @kernel
-def bin_values(values: Array, cuts: Array, gap_code: int, codes: Array) -> None:
+def bin_values(values: Array, table: Array, gap_code: int, codes: Array) -> None:
     """Code each value as 1 + the number of cuts below it, and each NaN as `gap_code`."""
-    for start in range(0, values.size, CHUNK):  # searches in step do not wait on one another
-        chunk, below, size = values[start : start + CHUNK], codes[start : start + CHUNK], cuts.size
-        for i in range(chunk.size):
-            below[i] = 0
-        while size:  # the answer lies from `below` to `below + size`
-            half = (size + 1) >> 1
-            pivots = cuts[half - 1 :]
-            for i in range(chunk.size):
-                below[i] += half * (pivots[below[i]] < chunk[i])
-            size -= half
-        for i in range(chunk.size):
-            below[i] = below[i] + 1 if chunk[i] == chunk[i] else gap_code
+    for run in range(FAN):
+        table[FAN * FAN + run] = table[FAN * run + FAN - 1]
+    lasts = load(table, FAN * FAN, FAN)
+    for i, value in enumerate(values):
+        start = FAN * count(lasts < value)
+        below = start + count(load(table, start, FAN) < value)
+        codes[i] = below + 1 if value == value else gap_code
 
 
 @kernel
@@ -44,4 +50,16 @@ def choose_cuts(ordered: Array, cuts: Array) -> int:
                 middle = low / 2 + high / 2
                 cuts[n_cuts], last_bin = middle if low <= middle < high else low, this_bin
                 n_cuts += 1
+    return n_cuts
+
+
+@kernel
+def learn_bins(
+    values: Array, ordered: Array, table: Array, gap_code: int, codes: Array, counts: Array
+) -> int:
+    """Fill an empty search table, code the values and count the codes. Return how many cuts."""
+    n_cuts = choose_cuts(ordered, table[:MAX_CUTS])
+    bin_values(values, table, gap_code, codes)
+    for code in codes:
+        counts[code] += 1
     return n_cuts

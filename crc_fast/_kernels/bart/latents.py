@@ -7,7 +7,7 @@ from numpy import float32, int32, rint
 
 from crc_fast._kernels.compiler import Array, Record, step
 from crc_fast._kernels.normal import LANES, cdf, quantile
-from crc_fast._kernels.random import keyed_uniforms, normal_beyond, random_bits
+from crc_fast._kernels.random import BATCH, keyed_uniforms, normal_beyond, random_bits
 from crc_fast._kernels.vectors import (
     Vector,
     cast,
@@ -23,7 +23,6 @@ from crc_fast._kernels.vectors import (
 PROBIT_UNIT = 2.0**-11  # 16 bits then span ±16 standard deviations
 FAR = int(3 / PROBIT_UNIT)  # a fit this far on the wrong side is left to the exact tail sampler
 TOO_FAR = int(12 / PROBIT_UNIT)  # and from here a new residual might not fit in its lane
-RUN = 1 << 15  # patients whose draws, each below 2^16, are added up in 32 bits
 
 
 @step
@@ -32,9 +31,16 @@ def chance_of(margin: Vector) -> Vector:
 
 
 @step
-def draw_size(margin: Vector, chance: Vector, uniforms: Vector) -> Vector:
+def invert(chances: Array, size: int) -> None:
+    """A loop of its own, as short loops keep more of the processor busy than one long one."""
+    for k in range(0, size, LANES):
+        store(chances, k, quantile(load(chances, k, LANES)))
+
+
+@step
+def size_at(margin: Vector, quantiles: Vector) -> Vector:
     """How far from 0 the latent outcomes are."""
-    return max(margin - cast(rounded(quantile(uniforms * chance) * (1 / PROBIT_UNIT)), int32), 1)
+    return max(margin - cast(rounded(quantiles * (1 / PROBIT_UNIT)), int32), 1)
 
 
 @step
@@ -53,18 +59,31 @@ def draw_latents(stream: Record, latents: Array, residuals: Array, weights: Arra
 
 
 @step
+def read_rows(latents: Array, residuals: Array, i: int) -> tuple[Vector, Vector, Vector]:
+    """Some rows' latent outcomes, fits and margins."""
+    latent = cast(load(latents, i, LANES), int32)
+    fit = latent - cast(load(residuals, i, LANES), int32)
+    return latent, fit, where(latent > 0, fit, 0 - fit)
+
+
+@step
 def draw_patients(stream: Record, latents: Array, residuals: Array) -> int:
-    key, n_far, summed = random_bits(stream), spread(int32(0), LANES), 0
-    for i in range(0, latents.size, LANES):
-        latent = cast(load(latents, i, LANES), int32)
-        fit = latent - cast(load(residuals, i, LANES), int32)
-        margin = where(latent > 0, fit, 0 - fit)
-        size = draw_size(margin, chance_of(margin), keyed_uniforms(key, i))
-        drawn = where(latent > 0, size, 0 - size)
-        latent = where((margin > -FAR) & (latent != 0), drawn, latent)
-        store(latents, i, latent)
-        store(residuals, i, latent - fit)
-        n_far, summed = n_far + cast(margin <= -FAR, int32), summed + total(latent - fit)
+    key, n_far, summed, held = random_bits(stream), spread(int32(0), LANES), 0, stream.held
+    for start in range(0, latents.size, BATCH):
+        size, sums = min(BATCH, latents.size - start), spread(int32(0), LANES)
+        for k in range(0, size, LANES):
+            margin = read_rows(latents, residuals, start + k)[2]
+            store(held, k, keyed_uniforms(key, start + k) * chance_of(margin))
+        invert(held, size)
+        for k in range(0, size, LANES):
+            latent, fit, margin = read_rows(latents, residuals, start + k)
+            drawn = size_at(margin, load(held, k, LANES))
+            drawn = where(latent > 0, drawn, 0 - drawn)
+            latent = where((margin > -FAR) & (latent != 0), drawn, latent)
+            store(latents, start + k, latent)
+            store(residuals, start + k, latent - fit)
+            n_far, sums = n_far + cast(margin <= -FAR, int32), sums + latent - fit
+        summed += total(sums)
     return summed + draw_far_patients(stream, latents, residuals) if total(n_far) else summed
 
 
@@ -102,11 +121,13 @@ def total_size(stream: Record, margin: int, n_patients: int) -> int:
             summed += draw_far_size(stream, margin)
         return summed
     key, margins = random_bits(stream), spread(int32(margin), LANES)
-    chance = chance_of(margins)
-    for start in range(0, n_patients, RUN):
-        sizes = spread(int32(0), LANES)
-        for i in range(start, min(start + RUN, n_patients), LANES):
-            size = draw_size(margins, chance, keyed_uniforms(key, i))
-            sizes += where(lane_numbers(LANES) < n_patients - i, size, 0)
-        summed += total(sizes)
+    chance, held = chance_of(margins), stream.held
+    for start in range(0, n_patients, BATCH):
+        size, sums = min(BATCH, n_patients - start), spread(int32(0), LANES)
+        for k in range(0, size, LANES):
+            store(held, k, keyed_uniforms(key, start + k) * chance)
+        invert(held, size)
+        for k in range(0, size, LANES):
+            sums += where(lane_numbers(LANES) < size - k, size_at(margins, load(held, k, LANES)), 0)
+        summed += total(sums)
     return summed
