@@ -1,6 +1,7 @@
 """Gives columns of text their types. Each distinct value is parsed once, all columns together."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -63,19 +64,20 @@ class Vocabulary:
         self.spans = dict(zip(columns, map(slice, [0, *ends], ends), strict=False))
         words = pc.utf8_trim_whitespace(pa.chunked_array(values, pa.string()).combine_chunks())
         # Columns of a matrix share their values, so these are made distinct once more.
-        encoded = _replace(words, r'^=?"([^"]*)"$', r"\1").dictionary_encode()
+        encoded = words.dictionary_encode()
         self.index = encoded.indices.to_numpy()
-        self.words = _replace(encoded.dictionary, r"\pZ{2,}|[^\PZ ]", " ")
-        self.lower = _replace(pc.utf8_lower(self.words), "−", "-")
+        self.words = _tidy(encoded.dictionary)
+        self.lower = pc.utf8_lower(self.words)
 
         gaps = {*MISSING, *map(str.lower, spelling.missing)} - {*map(str.lower, spelling.levels)}
-        self.blank = self._matches("")
+        self.blank = self._flags(pc.equal(self.lower, ""))
         self.missing = self._flags(pc.is_in(self.lower, pa.array(list(gaps), pa.string())))
         self.point, self.comma = self._matches(_POINT), self._matches(_COMMA)
         self.whole = self._matches(r"[+-]?\d{1,15}")
-        self.padded = self._matches(r"0\d+")
-        self.long = self._matches(r"\d{16,}")
-        self.dated = self._matches(_DATE)
+        digits = self._flags(pc.ascii_is_decimal(self.lower))
+        length = self._flags(pc.binary_length(self.lower))
+        self.padded = digits & (length > 1) & self._flags(pc.starts_with(self.lower, "0"))
+        self.long = digits & (length > 15)
 
     def _flags(self, flags: Any) -> Array:
         return flags.to_numpy(zero_copy_only=False)[self.index]
@@ -89,9 +91,15 @@ class Vocabulary:
 
     def _numbers(self, pattern: str, grouping: str) -> Array:
         fits = pc.match_substring_regex(self.lower, f"^({pattern})$")
-        plain = _replace(pc.if_else(fits, self.lower, None), f"[{grouping} '+]", "")
+        plain = pc.replace_substring_regex(
+            pc.if_else(fits, self.lower, None), f"[{grouping} '+]", ""
+        )
         numbers = self._flags(pc.replace_substring(plain, ",", ".").cast(pa.float64()))
         return np.where(self.missing, np.nan, numbers)
+
+    @cached_property
+    def dated(self) -> Array:
+        return self._matches(_DATE)
 
     @cached_property
     def by_point(self) -> Array:
@@ -108,6 +116,10 @@ class Vocabulary:
     @cached_property
     def has_mark(self) -> Array:
         return self._matches(".*[.,].*") & ~self.missing
+
+    @cached_property
+    def has_fraction(self) -> Array:
+        return ~(self._matches(r"-?\d+(\.0)?") | self.missing)
 
     @cached_property
     def bounded(self) -> Array:
@@ -141,7 +153,7 @@ class Vocabulary:
         if fit := self._marks_that_fit(i):
             if self.long[at].any() or self._keeps_zeros(i, words, identifies):
                 return self.text(i)
-            if identifies and not self.whole[at][known].all():  # 1.1 and 1.10 are two patients
+            if identifies and self.has_fraction[at].any():  # 1.1 and 1.10 are two patients
                 return self.text(i)
             numbers = (self.by_point if self._mark(i, fit) == "." else self.by_comma)[at]
             return (numbers.astype(np.int64) if (self.whole[at] & known).all() else numbers)[codes]
@@ -173,7 +185,7 @@ class Vocabulary:
         if self.has_comma[self.spans[i]].any():
             if len(self.marks) == 1:
                 return next(iter(self.marks))
-        elif self.marks == {"."} or self.sep == "," or (not self.marks and self.sep != ";"):
+        elif self.marks == {"."} or self.sep == "," or not (self.marks or self.sep):
             return "."
         raise AmbiguousColumn(
             f"has {self._values(i, marked)[0]!r}, whose mark may set off decimals or thousands. "
@@ -229,16 +241,29 @@ class Vocabulary:
                 f"{self._values(i, known & ~self.point[at])[0]!r}. Use one decimal mark"
             )
         for kind, fits, fewest in (("numbers", numeric, 8), ("dates", self.dated[at], 2)):
-            if fits.sum() >= max(fewest, 2 * (known & ~fits).sum()):
+            if not fits.any():
+                continue
+            rows, strays = np.bincount(self.codes[i], minlength=len(known)), known & ~fits
+            words = self._values(i, strays)
+            # Among a few codes, a word that is common, or that is "None", is one more level.
+            rare = rows[fits].sum() > 50 * rows[strays].sum() and words[0].lower() != "none"
+            if rare or fits.sum() >= max(fewest, 2 * len(words)):
                 raise AmbiguousColumn(
-                    f"has {self._values(i, known & ~fits)[0]!r} among {kind}. "
-                    "Correct it, or list it in missing="
+                    f"has {words[0]!r} among {kind}. Correct it, or list it in missing="
                 )
+
+    def row(self, row: int) -> list[str]:
+        """The words of one row, but for the missing ones; a dash, as for no unit, stays."""
+        places = np.array([at.start + self.codes[i][row] for i, at in self.spans.items()], int)
+        words = zip(
+            self.words.take(self.index[places]).to_pylist(), self.missing[places], strict=True
+        )
+        return [word for word, missing in words if not missing or word == "-"]
 
     def text(self, i: int) -> Any:
         at = self.spans[i]
         words = self.words.take(pa.array(self.index[at], mask=self.missing[at]))
-        return words.to_pandas().array.take(self.codes[i])
+        return words.to_pandas().take(self.codes[i]).reset_index(drop=True)
 
     def levels(self, i: int) -> pd.Categorical:
         """Levels that differ only in letter case become the commonest of their spellings."""
@@ -253,8 +278,13 @@ class Vocabulary:
         return pd.Categorical.from_codes(recoded[codes], dtype=distinct.dtype, validate=False)
 
 
-def _replace(words: Any, pattern: str, replacement: str) -> Any:
-    return pc.replace_substring_regex(words, pattern, replacement)
+def _tidy(words: Any) -> Any:
+    """Give accents, spaces and the minus sign one form, and take off quotes, as in ="007"."""
+    odd = pc.match_substring_regex(words, '[^ -~]|"|  ')
+    plain = (unicodedata.normalize("NFC", word) for word in words.filter(odd).to_pylist())
+    plain = (re.sub(r"[^\S\n]+", " ", word).replace("−", "-") for word in plain)
+    plain = (re.sub(r'^=?"([^"]*)"$', r"\1", word).strip() for word in plain)
+    return pc.replace_with_mask(words, odd, pa.array(plain, pa.string()))
 
 
 def _full_year(year: str) -> str:

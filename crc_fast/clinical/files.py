@@ -25,6 +25,7 @@ MAX_CELLS = 250_000_000
 MAX_WORKBOOK_CELLS = 20_000_000
 TOP_ROWS = 50  # the header is among these
 TEXT = pa.dictionary(pa.int32(), pa.string())
+_FIGURES = re.compile(r"-?\d[\d.,/:-]*")
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def open_cells(path: Path, layout: Layout) -> Cells:
 def _check_size(size: int, limit: int, unit: str) -> None:
     if size > limit:
         raise ValueError(
-            f"It holds or expands to {size:,} {unit} or more; the limit is {limit:,}. "
+            f"It holds or expands to at least {size:,} {unit}; the limit is {limit:,}. "
             "Export fewer rows or columns, or split the file."
         )
 
@@ -83,7 +84,7 @@ def _gunzip(packed: bytes) -> bytes:
     # The trailer states the size only of the last member, and modulo 4 GiB, so count as well.
     # Deflate packs 1,032 to 1 at best: a larger claim is the end of a file that was cut short.
     if (stated := int.from_bytes(packed[-4:], "little")) <= 1032 * len(packed):
-        _check_size(stated, MAX_BYTES, "bytes")
+        _check_size(stated, MAX_BYTES, "bytes (unless it is cut short)")
     data = io.BytesIO()
     try:
         with gzip.open(io.BytesIO(packed)) as stream:
@@ -103,7 +104,7 @@ def _delimited(data: bytes, layout: Layout) -> Cells:
     encoding = layout.encoding
     if encoding is None:
         # Left to choose among all code pages, it takes short Western files for others.
-        choices = ["ascii", "utf_8", "utf_16", "cp1252"]
+        choices = ["utf_8", "utf_16", "cp1252"]
         match = from_bytes(data, cp_isolation=choices, threshold=10, preemptive_behaviour=False)
         if not match:
             raise ValueError("It is not UTF-8, UTF-16 or Windows-1252 text. Pass encoding=.")
@@ -180,7 +181,7 @@ def _header(rows: list[list[str]], layout: Layout) -> tuple[list[str], int]:
     fullest = max(sum(map(bool, row)) for row in body if len(row) == width)
     for i, below in zip(used, [*(rows[i] for i in used[1:]), [""]], strict=True):
         row = rows[i]
-        above_data = not below[0].startswith("#") and any(cell[:1].isdigit() for cell in below)
+        above_data = not below[0].startswith("#") and any(map(_FIGURES.fullmatch, below))
         if row[0].startswith("#") and not above_data:
             continue
         if len(row) == width - 1 > 1 and all(row) and above_data:  # R's unnamed row names

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -19,6 +20,9 @@ from crc_fast.clinical.sources import Source, recognise, seer_names
 
 Words = str | Iterable[str]
 
+_UNIT = re.compile(r"-|[(\[]\D.*[)\]]")
+_TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+
 
 def read_cohort(
     path: str | os.PathLike[str], *, columns: Words | None = None, **options: Any
@@ -29,11 +33,18 @@ def read_cohort(
     a patient with the standard columns added; `columns` chooses among all of those. Any other file
     gives what `read_table` gives.
     """
-    frame, source = _read(path, columns=columns, whole_source=True, **options)
+    frame, source, faults = _read(path, columns=columns, whole_source=True, **options)
     if source is None:
         return frame
-    cohort = source.standardise(frame)
-    return cohort if columns is None else cohort.iloc[:, _find(columns, list(cohort), "columns")]
+    try:
+        cohort = source.standardise(frame)
+    except ValueError as error:  # an untidy column matters after all, if the source needs it
+        _refuse(path, {name: fault for name, fault in faults.items() if repr(name) in str(error)})
+        raise
+    if columns is not None:
+        cohort = cohort.iloc[:, _find(columns, list(cohort), "columns")]
+        _refuse(path, {name: fault for name, fault in faults.items() if name in cohort})
+    return cohort
 
 
 def read_table(
@@ -83,7 +94,7 @@ def _read(
     decimal: str | None = None,
     whole_source: bool = False,
     **layout: Any,
-) -> tuple[pd.DataFrame, Source | None]:
+) -> tuple[pd.DataFrame, Source | None, dict[str, str]]:
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
     if "://" in os.fspath(path):
@@ -118,7 +129,9 @@ def _read(
     if not rows.any():
         raise ValueError(f"Cannot read {file.name}. It has a header but no rows.")
 
-    as_text, typed, faults = set(_find(text, names, "text")), {}, []
+    _check_ends(file, vocabulary, rows)
+
+    as_text, typed, faults = set(_find(text, names, "text")), {}, {}
     for i in chosen:
         name, column = names[i], cells.columns[i]
         if i not in written:
@@ -128,14 +141,37 @@ def _read(
             typed[name] = vocabulary.text(i) if i in as_text else vocabulary.typed(i, name)
         except AmbiguousColumn as error:
             typed[name] = vocabulary.levels(i)
-            faults.append(f"Column {name!r} {error}.")
+            faults[name] = f"Column {name!r} {error}."
     # A known source has many untidy columns that nobody asked for. They stay as they are written.
-    if faults and (source is None or (columns is not None and not whole_source)):
-        more = [f"So it is with {len(faults) - 5:,} more columns."] if len(faults) > 5 else []
-        mend = "To keep a column as it is written, name it in text=; to leave it out, use columns=."
-        raise ValueError("\n".join([f"Cannot read {file.name}.", *faults[:5], *more, mend]))
+    if source is None or (columns is not None and not whole_source):
+        _refuse(file, faults)
     frame = pd.DataFrame(typed)
-    return (frame if rows.all() else frame[rows].reset_index(drop=True)), source
+    return (frame if rows.all() else frame[rows].reset_index(drop=True)), source, faults
+
+
+def _refuse(path: str | os.PathLike[str], faults: dict[str, str]) -> None:
+    if faults:
+        names, shown = list(faults), list(faults.values())[:5]
+        more = [f"There are such faults in {listed(names[5:])} too."] if names[5:] else []
+        mend = "To keep a column as it is written, name it in text=; to leave it out, use columns=."
+        raise ValueError("\n".join([f"Cannot read {Path(path).name}.", *shown, *more, mend]))
+
+
+def _check_ends(file: Path, vocabulary: Vocabulary, rows: Array) -> None:
+    """Refuse a row of units or of totals, which would pass for a patient."""
+    spelling = vocabulary.spelling
+    first, last = map(vocabulary.row, np.flatnonzero(rows)[[0, -1]])
+    alone = not any(word[0].isalpha() for word in last[1:])  # "Total" is also a colectomy
+    if first and all(map(_UNIT.fullmatch, first)) and first[0] not in spelling.missing:
+        kind, row, mend = "units", first, f"missing={first[0]!r}"
+    elif last and _TOTAL.fullmatch(last[0]) and alone and last[0] not in spelling.levels:
+        kind, row, mend = "totals", last, f"levels={last[0]!r}"
+    else:
+        return
+    raise ValueError(
+        f"Cannot read {file.name}. The row with {listed(row, 3)} looks like a row of {kind}. "
+        f"Remove it, or pass {mend} if it is a patient."
+    )
 
 
 def _words(words: Words) -> tuple[str, ...]:

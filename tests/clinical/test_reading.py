@@ -47,6 +47,8 @@ SAVED = {
     "empty rows": CLEAN.replace("\n", "\n\n,,,,,\n  \n"),
     "empty column": CLEAN.replace("\n", ",\n"),
     "spaces": CLEAN.replace(",", " ,\u00a0"),
+    "split accent": CLEAN.replace("ô", "o\u0302", 1),
+    "guarded zeros": CLEAN.replace("007", '="007"'),
     "letter case": CLEAN.replace("1.5,Deep", "1.5,DEEP"),
     "missing words": CLEAN.replace(",,1", ",[Not Available],1").replace(",,", ",'--,"),
     "day first": dated("04/03/2020", "25/11/2020"),
@@ -125,6 +127,7 @@ def test_zeros_stay_in_identifiers_and_leave_measurements(read):
         ("#,age\n1,50\n", ["#", "age"]),
         (",age\n1,50\n", ["column_1", "age"]),
         ("age\tsex\nP1\t50\tf\nP2\t60\tm\n", ["column_1", "age", "sex"]),
+        ("#a,b\n#1,1\nid,5-FU\n1,yes\n", ["id", "5-FU"]),
         ("age\n50\n60\n", ["age"]),
         ('"age\n(years)",sex\n50,f\n', ["age\n(years)", "sex"]),
     ],
@@ -143,6 +146,7 @@ def test_unusual_headers(read, content, names):
         (["1.234", "12"], "decimal=", {"decimal": ","}, 1234),
         (["1,234", "12"], "decimal=", {"decimal": ","}, 1.234),
         (["1,5", "2.5"], "one decimal mark", {"text": "x"}, "1,5"),
+        ([*"01" * 30, "see note"], "'see note' among numbers", {"missing": "see note"}, 0),
         ([*"123456789", "pending"], "'pending' among numbers", {"missing": ["Pending"]}, 1),
     ],
 )
@@ -170,6 +174,9 @@ def test_a_missing_word_can_be_a_level(read):
         ("", "empty"),
         ("a,b\n", "no rows"),
         ("a,a\n1,2\n", "more than one column named 'a'"),
+        (CLEAN + "Total,179,14.25,,,\n", "row of totals"),
+        (CLEAN.replace("007", ",(years),(ng/mL),,,\n007"), "row of units"),
+        (CLEAN.replace("007", ",-,-,,,\n007"), "row of units"),
         (CLEAN + "Total: 4\n", "'Total: 4' has 1 cells"),
         (gzip.compress(CLEAN.encode())[:-20], "cut short"),
         (b"\x89PNG\r\n\x1a\n\0\0", "encoding="),
@@ -209,6 +216,28 @@ def test_a_missing_engine_gives_the_command(read, monkeypatch):
 def test_an_unknown_source_is_its_table(tmp_path):
     (tmp_path / "a.csv").write_bytes(CLEAN.encode())
     assert_frame_equal(read_cohort(tmp_path / "a.csv"), EXPECTED)
+
+
+def test_a_source_is_read_in_spite_of_columns_that_nobody_asked_for(tmp_path):
+    names = ["Patient ID", "Survival months", "Vital status recode (study cutoff used)", "CEA"]
+    variables = "".join(f"Var{i}Name={name}\n" for i, name in enumerate(names, 1))
+    (tmp_path / "export.dic").write_text(
+        f"[Export Options]\nVariable names included=false\n[Variables]\n{variables}"
+    )
+    (path := tmp_path / "export.txt").write_text("001,0012,Dead,<0.5\n002,0100,Alive,3\n")
+    first = read_cohort(path, columns=["patient", "os_months", "os_event"]).iloc[0]
+    assert first.tolist() == ["001", 12, 1]
+    assert list(read_cohort(path)["CEA"]) == list(read_table(path)["CEA"]) == ["<0.5", "3"]
+    for reader in (read_cohort, read_table):
+        with pytest.raises(ValueError, match="among numbers"):
+            reader(path, columns="CEA")
+    path.write_text('001,"1,200",Dead,1\n')
+    with pytest.raises(ValueError, match="decimal="):
+        read_cohort(path)
+
+
+def test_none_is_a_level_among_codes(read):
+    assert read("a,b\n1,None\n" + "1,1\n1,2\n" * 50)["b"][0] == "None"
 
 
 def test_a_count_matrix_reads_as_in_pandas(shared):
