@@ -180,6 +180,12 @@ class Vocabulary:
                 return given
             example = self._values(i, marked)[0]
             raise AmbiguousColumn(f"has numbers such as {example!r}, but decimal={given!r}")
+        pointed = marked & ~self.has_comma[self.spans[i]]
+        if fit == "," and self.sep in (",", None) and pointed.any():  # 1.234 beside "1,5"
+            raise AmbiguousColumn(
+                f"has {self._values(i, pointed)[0]!r} among decimal commas. Use one decimal mark, "
+                "or pass decimal=',' if the point sets off thousands"
+            )
         if len(fit) == 1:
             return fit
         if self.has_comma[self.spans[i]].any():

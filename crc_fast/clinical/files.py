@@ -16,6 +16,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from crc_fast._core.checks import listed
 
@@ -161,7 +162,20 @@ def _delimited(data: bytes, layout: Layout) -> Cells:
             f"{len(names)} columns. Mend or remove that row, or pass sep= or header=."
         ) from error
     _check_size(table.num_rows * len(names), MAX_CELLS, "cells")
-    return Cells(names, [column.combine_chunks() for column in table.columns], sep)
+    columns = [column.combine_chunks() for column in table.columns]
+    if data.find(b'"', start) >= 0:
+        _check_quotes(columns, sep, data)
+    return Cells(names, columns, sep)
+
+
+def _check_quotes(columns: list[Any], sep: str, data: bytes) -> None:
+    """Refuse a quotation mark that was left open, and so made one cell of the rows below it."""
+    values = pa.chunked_array([column.dictionary for column in columns])
+    for value in values.filter(pc.match_substring_regex(values, "[\r\n]")).to_pylist():
+        holds_row = any(line.count(sep) == len(columns) - 1 for line in value.splitlines()[1:])
+        # In a narrow table, a note of several lines can look like a row by chance.
+        if holds_row and (len(columns) > 5 or data.count(b'"') % 2):
+            raise ValueError(f"The quotation mark before {value[:40]!r} is not closed. Remove it.")
 
 
 def _header(rows: list[list[str]], layout: Layout) -> tuple[list[str], int]:
@@ -188,6 +202,11 @@ def _header(rows: list[list[str]], layout: Layout) -> tuple[list[str], int]:
             return ["", *row], i + 1
         named = 1 + sum(map(bool, row[1:]))  # an index has no name
         if 2 * named > fullest and (len(row) >= width or above_data):
+            if 2 * sum(bool(_FIGURES.fullmatch(cell)) for cell in row) >= named:
+                raise ValueError(
+                    f"Row {i + 1}, with {listed(row, 3)}, looks like data and not like a header. "
+                    f"Pass names= if there is none, or header={i + 1} if that is it."
+                )
             return row, i + 1
     raise ValueError("No row near its top looks like a header. Pass header= or names=.")
 
@@ -274,6 +293,8 @@ def _cells_of(column: pd.Series) -> Any:
     """Turn a column into text cells, unless the file gives it a type."""
     if column.dtype.kind != "O" or getattr(column.dtype, "ordered", False):
         return column.reset_index(drop=True)
+    if column.dtype == object:  # it may hold lists, which have no hash
+        column = column.map(str, na_action="ignore")
     codes, values = pd.factorize(column)
     words = pa.array([*map(str, values), ""], pa.string())
     return pa.DictionaryArray.from_arrays((codes % len(words)).astype("int32"), words)

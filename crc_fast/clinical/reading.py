@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+import struct
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -106,7 +107,7 @@ def _read(
         if layout.get("names") is None:
             layout["names"] = seer_names(file)
         cells = open_cells(file, Layout(**layout))
-    except (ValueError, csv.Error, zipfile.BadZipFile) as error:
+    except (ValueError, csv.Error, struct.error, zipfile.BadZipFile) as error:
         raise ValueError(f"Cannot read {file.name}. {error}") from error
 
     spelling = Spelling(decimal, dayfirst, _words(missing), _words(levels))

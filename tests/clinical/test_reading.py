@@ -177,6 +177,9 @@ def test_a_missing_word_can_be_a_level(read):
         (CLEAN + "Total,179,14.25,,,\n", "row of totals"),
         (CLEAN.replace("007", ",(years),(ng/mL),,,\n007"), "row of units"),
         (CLEAN.replace("007", ",-,-,,,\n007"), "row of units"),
+        ('id,a\n1,"open\n2,b\n3,c\n', "not closed"),
+        ("1,61,m\n2,70,f\n", "names="),
+        ('id,a\n1,1.234\n2,"1,5"\n', "among decimal commas"),
         (CLEAN + "Total: 4\n", "'Total: 4' has 1 cells"),
         (gzip.compress(CLEAN.encode())[:-20], "cut short"),
         (b"\x89PNG\r\n\x1a\n\0\0", "encoding="),
@@ -234,6 +237,11 @@ def test_a_source_is_read_in_spite_of_columns_that_nobody_asked_for(tmp_path):
     path.write_text('001,"1,200",Dead,1\n')
     with pytest.raises(ValueError, match="decimal="):
         read_cohort(path)
+
+
+def test_cells_of_several_lines_or_values(read):
+    assert read('id,note\n1,"well,\nhome, day 4"\n2,x\n')["note"][0] == "well,\nhome, day 4"
+    assert len(read(pd.DataFrame({"drugs": [["a"], ["a", "b"]]}).to_parquet())) == 2
 
 
 def test_none_is_a_level_among_codes(read):
