@@ -4,9 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crc_fast import datasets, explain, linear, metrics, validation
+    from crc_fast import clinical, datasets, explain, linear, metrics, validation
     from crc_fast._core.outcomes import outcome
     from crc_fast.bart import BARTClassifier, BARTRegressor, BARTSurvival
+    from crc_fast.clinical import read_cohort
     from crc_fast.eaccd import EACCD
     from crc_fast.explain import (
         partial_dependence,
@@ -29,6 +30,7 @@ __all__ = [
     "auc",
     "brier",
     "c_index",
+    "clinical",
     "compare",
     "datasets",
     "explain",
@@ -38,6 +40,7 @@ __all__ = [
     "outcome",
     "partial_dependence",
     "permutation_importance",
+    "read_cohort",
     "save",
     "select_variables",
     "shap_values",
@@ -52,6 +55,7 @@ _HOMES = {
         "explain",
     ),
     "EACCD": "eaccd",
+    "read_cohort": "clinical",
     "outcome": "_core.outcomes",
     **dict.fromkeys(["BARTClassifier", "BARTRegressor", "BARTSurvival"], "bart"),
     **dict.fromkeys(["Estimate", "auc", "brier", "c_index", "compare"], "metrics"),

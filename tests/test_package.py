@@ -20,6 +20,7 @@ LAYERS = [
     {"explain"},
     {"bart", "eaccd", "linear"},
     {"datasets"},
+    {"clinical"},
     {"metrics"},
     {"_core"},
     {"_kernels"},

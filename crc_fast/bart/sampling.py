@@ -16,6 +16,7 @@ from crc_fast.bart.forest import TreeSum, pool
 from crc_fast.bart.problems import Problem
 
 FIRST_ROUND = 1000  # sweeps of burn-in, and as many again over which draws are kept
+HALVING_ROWS = (250_000, 1_000_000)  # each halves it: chains soon agree on so much data
 MAX_SWEEPS = 16_000  # a chain
 
 
@@ -28,12 +29,12 @@ class Schedule:
     n_burn: int | None
     thin: int | None
 
-    def rounds(self) -> Iterator[tuple[int, int]]:
+    def rounds(self, n_rows: int) -> Iterator[tuple[int, int]]:
         """Yield (n_burn, thin). Each round takes all before it as burn-in, and doubles the run."""
         if self.n_burn is not None:
             yield self.n_burn, self.thin or 1
             return
-        n_burn = FIRST_ROUND
+        n_burn = FIRST_ROUND >> sum(n_rows >= rows for rows in HALVING_ROWS)
         while True:
             thin = self.thin or max(1, n_burn // self.n_draws)
             yield n_burn, thin
@@ -60,7 +61,7 @@ def sample(
     """Sample the problems side by side."""
     groups = [[Runner(p, s) for s in seed.spawn(schedule.n_chains)] for p in problems]
     runners, done = [runner for group in groups for runner in group], 0
-    for n_burn, thin in schedule.rounds():
+    for n_burn, thin in schedule.rounds(problems[0].rows.n_rows):
         jobs = [runner.run(n_burn - done, schedule.n_draws, thin) for runner in runners]
         sweeps = n_burn + thin * schedule.n_draws
         with progress_bar((sweeps - done) * len(jobs), "BART", "sweep", progress) as advance:
