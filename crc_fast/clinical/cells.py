@@ -258,13 +258,12 @@ class Vocabulary:
                     f"has {words[0]!r} among {kind}. Correct it, or list it in missing="
                 )
 
-    def row(self, row: int) -> list[str]:
+    def row(self, row: int) -> dict[int, str]:
         """The words of one row, but for the missing ones; a dash, as for no unit, stays."""
         places = np.array([at.start + self.codes[i][row] for i, at in self.spans.items()], int)
-        words = zip(
-            self.words.take(self.index[places]).to_pylist(), self.missing[places], strict=True
-        )
-        return [word for word, missing in words if not missing or word == "-"]
+        words = self.words.take(self.index[places]).to_pylist()
+        cells = zip(self.spans, words, self.missing[places], strict=True)
+        return {i: word for i, word, missing in cells if not missing or word == "-"}
 
     def text(self, i: int) -> Any:
         at = self.spans[i]

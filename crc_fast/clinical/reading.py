@@ -21,7 +21,7 @@ from crc_fast.clinical.sources import Source, recognise, seer_names
 
 Words = str | Iterable[str]
 
-_UNIT = re.compile(r"-|[(\[]\D.*[)\]]")
+_UNIT = re.compile(r"-|[(\[][^\d'].*[)\]]")
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
@@ -130,7 +130,7 @@ def _read(
     if not rows.any():
         raise ValueError(f"Cannot read {file.name}. It has a header but no rows.")
 
-    _check_ends(file, vocabulary, rows)
+    _check_ends(file, cells, vocabulary, rows)
 
     as_text, typed, faults = set(_find(text, names, "text")), {}, {}
     for i in chosen:
@@ -158,10 +158,10 @@ def _refuse(path: str | os.PathLike[str], faults: dict[str, str]) -> None:
         raise ValueError("\n".join([f"Cannot read {Path(path).name}.", *shown, *more, mend]))
 
 
-def _check_ends(file: Path, vocabulary: Vocabulary, rows: Array) -> None:
+def _check_ends(file: Path, cells: Cells, vocabulary: Vocabulary, rows: Array) -> None:
     """Refuse a row of units or of totals, which would pass for a patient."""
     spelling = vocabulary.spelling
-    first, last = map(vocabulary.row, np.flatnonzero(rows)[[0, -1]])
+    first, last = (_row(cells, vocabulary, row) for row in np.flatnonzero(rows)[[0, -1]])
     alone = not any(word[0].isalpha() for word in last[1:])  # "Total" is also a colectomy
     if first and all(map(_UNIT.fullmatch, first)) and first[0] not in spelling.missing:
         kind, row, mend = "units", first, f"missing={first[0]!r}"
@@ -173,6 +173,14 @@ def _check_ends(file: Path, vocabulary: Vocabulary, rows: Array) -> None:
         f"Cannot read {file.name}. The row with {listed(row, 3)} looks like a row of {kind}. "
         f"Remove it, or pass {mend} if it is a patient."
     )
+
+
+def _row(cells: Cells, vocabulary: Vocabulary, row: int) -> list[str]:
+    words = vocabulary.row(row)
+    for i, column in enumerate(cells.columns):
+        if isinstance(column, pd.Series) and pd.notna(value := column.iat[row]):
+            words[i] = str(value)
+    return [words[i] for i in sorted(words)]
 
 
 def _words(words: Words) -> tuple[str, ...]:

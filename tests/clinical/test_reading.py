@@ -244,6 +244,10 @@ def test_cells_of_several_lines_or_values(read):
     assert len(read(pd.DataFrame({"drugs": [["a"], ["a", "b"]]}).to_parquet())) == 2
 
 
+def test_a_patient_is_no_row_of_units_or_totals(read):
+    assert len(read(pd.DataFrame({"id": [1, 2], "colectomy": ["-", "Total"]}).to_parquet())) == 2
+
+
 def test_none_is_a_level_among_codes(read):
     assert read("a,b\n1,None\n" + "1,1\n1,2\n" * 50)["b"][0] == "None"
 
