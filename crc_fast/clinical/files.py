@@ -109,8 +109,9 @@ def _delimited(data: bytes, layout: Layout) -> Cells:
         match = from_bytes(data, cp_isolation=choices, threshold=10, preemptive_behaviour=False)
         if not match:
             raise ValueError("It is not UTF-8, UTF-16 or Windows-1252 text. Pass encoding=.")
-        encoding = match[0].encoding
-    if encoding not in ("ascii", "utf_8"):
+        # Its scores can put Windows-1252 above valid UTF-8, which is seldom valid by chance.
+        encoding = min((each.encoding for each in match), key=choices.index)
+    if encoding != "utf_8":
         data = data.decode(encoding).encode()
     data = data.removeprefix(b"\xef\xbb\xbf")
     lines = list(islice(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), 4 * TOP_ROWS))

@@ -248,6 +248,10 @@ def test_a_patient_is_no_row_of_units_or_totals(read):
     assert len(read(pd.DataFrame({"id": [1, 2], "colectomy": ["-", "Total"]}).to_parquet())) == 2
 
 
+def test_typeset_minus_signs(read):
+    assert list(read("id,days\n" + "1,−21098\n" * 50)["days"]) == [-21098] * 50
+
+
 def test_none_is_a_level_among_codes(read):
     assert read("a,b\n1,None\n" + "1,1\n1,2\n" * 50)["b"][0] == "None"
 
