@@ -18,6 +18,11 @@ Names: TypeAlias = str | Iterable[Hashable]
 MAX_PATIENTS = 20_000_000
 
 
+def as_names(names: Names) -> list[Hashable]:
+    """One name, or several."""
+    return [names] if isinstance(names, str) else [*names]
+
+
 def values_of(column: pd.Series) -> Any:
     return column.values if isinstance(column.dtype, np.dtype) else column.array
 

@@ -15,7 +15,7 @@ from crc_fast._core import checks
 from crc_fast._core.binning import Binning
 from crc_fast._core.profile import Profile
 from crc_fast._core.seeds import RandomState, seed_sequence
-from crc_fast._core.table import Names, Table, one_row_a_patient, record_features
+from crc_fast._core.table import Names, Table, as_names, one_row_a_patient, record_features
 from crc_fast._core.tasks import n_threads, progress_bar, thread_map
 from crc_fast._kernels.compiler import Array
 from crc_fast.bart.forest import TreeSum
@@ -130,7 +130,7 @@ class BaseBART(BaseEstimator, ABC):
     def _encode(self, X: Any, unknown: Names) -> Array:
         check_is_fitted(self)
         table = Table.matching(X, self.binning_.names, self._named, type(self).__name__)
-        return self.binning_.encode(table, [unknown] if isinstance(unknown, str) else [*unknown])
+        return self.binning_.encode(table, as_names(unknown))
 
     def _score(self, X: Any, unknown: Names, summary: Callable[[Array], Array]) -> Array:
         """Apply a function of codes to blocks of rows, so that few draws are held at once."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crc_fast._core.extras import import_extra
 from crc_fast._core.risk import class_position, unwrap
 from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.table import Names, Table
@@ -35,23 +36,13 @@ class ShapValues:
 
     def to_shap(self) -> Any:
         """A `shap.Explanation`, for that package's plots."""
-        return import_shap().Explanation(
+        return import_extra("shap", "shap").Explanation(
             self.values,
             base_values=self.base_values,
             data=as_matrix(self.data)[0],
             display_data=self.data.to_numpy(object),
             feature_names=[str(name) for name in self.data.columns],
         )
-
-
-def import_shap() -> Any:
-    try:
-        import shap
-    except ImportError:
-        raise ImportError(
-            'This needs the shap package. In the clone: pip install ".[shap]"'
-        ) from None
-    return shap
 
 
 def as_matrix(frame: pd.DataFrame) -> tuple[Array, dict[Any, Any]]:
@@ -105,7 +96,9 @@ def shap_values(
     numeric = all(dtype.kind in "biuf" for dtype in subject.frame.dtypes)
     # shap's tree explainer reads a split on a set of levels as if it were a cut.
     by_cuts = numeric and getattr(model, "is_categorical_", None) is None
-    if by_cuts and import_shap().TreeExplainer.supports_model_with_masker(model, None):
+    if by_cuts and import_extra("shap", "shap").TreeExplainer.supports_model_with_masker(
+        model, None
+    ):
         return from_trees(subject)
     seed = int(seed_sequence(random_state).generate_state(1)[0])
     return by_permutation(subject, X if background is None else background, seed, progress)
@@ -138,7 +131,7 @@ def exact_values(
 
 
 def from_trees(subject: AnyModel) -> ShapValues:
-    found = import_shap().TreeExplainer(subject.model)(subject.given(subject.frame))
+    found = import_extra("shap", "shap").TreeExplainer(subject.model)(subject.given(subject.frame))
     values, base = found.values, found.base_values
     if hasattr(subject.model, "classes_"):
         k = class_position(subject.model.classes_, subject.question.target)
@@ -150,7 +143,12 @@ def from_trees(subject: AnyModel) -> ShapValues:
 
 
 def by_permutation(subject: AnyModel, background: Any, seed: int, progress: bool) -> ShapValues:
-    shap, model, frame, question = import_shap(), subject.model, subject.frame, subject.question
+    shap, model, frame, question = (
+        import_extra("shap", "shap"),
+        subject.model,
+        subject.frame,
+        subject.question,
+    )
     others = AnyModel(model, background, question)
     if others.table.n_rows < MIN_BACKGROUND:
         raise ValueError(

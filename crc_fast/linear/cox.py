@@ -15,7 +15,7 @@ from crc_fast._core import checks
 from crc_fast._core.outcomes import read_survival
 from crc_fast._core.profile import Profile
 from crc_fast._core.survival import SurvivalMixin
-from crc_fast._core.table import Names, Table, one_row_a_patient, record_features
+from crc_fast._core.table import Names, Table, as_names, one_row_a_patient, record_features
 from crc_fast._kernels.compiler import Array
 from crc_fast.linear.design import Design
 from crc_fast.linear.incidence import Hazard, Hazards
@@ -175,6 +175,6 @@ class Cox(SurvivalMixin, BaseEstimator):
         check_is_fitted(self)
         design = self.design_
         table = Table.matching(X, design.names, design.named, type(self).__name__)
-        matrix = design.matrix(table, [unknown] if isinstance(unknown, str) else [*unknown])
+        matrix = design.matrix(table, as_names(unknown))
         matrix -= design.means
         return matrix
