@@ -1,6 +1,5 @@
 """The Cox model as a scikit-learn estimator."""
 
-import numbers
 import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any, Literal, Self
@@ -19,7 +18,7 @@ from crc_fast._core.table import Names, Table, as_names, one_row_a_patient, reco
 from crc_fast._kernels.compiler import Array
 from crc_fast.linear.design import Design
 from crc_fast.linear.incidence import Hazard, Hazards
-from crc_fast.linear.likelihood import UNBOUNDED
+from crc_fast.linear.likelihood import UNBOUNDED, check_ridge
 from crc_fast.metrics.concordance import c_index
 from crc_fast.metrics.curves import log_log_interval
 
@@ -67,8 +66,7 @@ class Cox(SurvivalMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`y` is from `cf.outcome`. A weight is the number of patients that a row stands for."""
-        if not isinstance(self.ridge, numbers.Real) or not 0 <= float(self.ridge) < np.inf:
-            raise ValueError(f"ridge must be a number of 0 or more; got {self.ridge!r}.")
+        check_ridge(self.ridge)
         checks.check_aligned(X=X, y=y, sample_weight=sample_weight)
         read_survival(y)
         table, y = one_row_a_patient(Table.of(X), np.asarray(y), sample_weight)

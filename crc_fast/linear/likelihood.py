@@ -1,6 +1,9 @@
 """Cox's partial likelihood for one cause, with Efron's handling of ties."""
 
+import numbers
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -54,7 +57,10 @@ class Coefficients:
         matrix = np.asfortranarray(matrix[:, used] / scale)
         faint = FAINT * matrix.T @ matrix / len(rows)
         best, inverse, log_likelihood = maximize(
-            matrix, stage[rows], case[rows], faint + ridge * np.eye(scale.size)
+            partial(derivatives, matrix, stage[rows], case[rows]),
+            matrix,
+            faint + ridge * np.eye(scale.size),
+            f"The Cox model of {scale.size:,} columns and {case.sum():,} events",
         )
         block, inverse = np.ix_(used, used), inverse / scale[:, None]
         values[used], covariance[block] = best / scale, inverse / scale
@@ -88,6 +94,11 @@ class Coefficients:
         return chi_squared(self.values[at], self.covariance[np.ix_(at, at)])
 
 
+def check_ridge(ridge: Any) -> None:
+    if not isinstance(ridge, numbers.Real) or not 0 <= float(ridge) < np.inf:
+        raise ValueError(f"ridge must be a number of 0 or more; got {ridge!r}.")
+
+
 def chi_squared(values: Array, covariance: Array) -> tuple[float, int, float]:
     """χ² for values that should be 0, its degrees of freedom and p."""
     if not (varies := covariance.diagonal() > 0).any():
@@ -111,14 +122,19 @@ def derivatives(
     return log_hazard[case].sum() - np.log(sets.totals).sum(), slope, sets.information(matrix, ones)
 
 
-def maximize(matrix: Array, time: Array, case: Array, penalty: Array) -> tuple[Array, Array, float]:
+def maximize(
+    differentiate: Callable[[Array], tuple[float, Array, Array]],
+    matrix: Array,
+    penalty: Array,
+    name: str,
+) -> tuple[Array, Array, float]:
     """Coefficients, covariance and log likelihood, by Newton steps, halved until they gain."""
     best, step = np.zeros((2, len(penalty)))
     highest: Any = -np.inf
     for _ in range(MAX_STEPS):
         tried = best + step
         with np.errstate(all="ignore"):
-            log_likelihood, slope, information = derivatives(matrix, time, case, tried)
+            log_likelihood, slope, information = differentiate(tried)
         height = log_likelihood - tried @ penalty @ tried / 2
         if not (
             np.isfinite(information).all() and highest - 1e-10 * abs(highest) <= height < np.inf
@@ -130,11 +146,9 @@ def maximize(matrix: Array, time: Array, case: Array, penalty: Array) -> tuple[A
         step = covariance @ slope
         if abs(step @ slope) < 1e-9:
             return best + step, covariance, float(log_likelihood)
-        step /= max(1, np.abs(matrix @ step).max() / LONGEST_STEP)
-    raise ValueError(
-        f"The Cox model of {matrix.shape[1]:,} columns and {case.sum():,} events did not "
-        "converge. Use fewer predictors, or pass ridge=1."
-    )
+        moves = matrix @ step.reshape(-1, matrix.shape[1]).T  # a column for each equation
+        step /= max(1, np.abs(moves).max() / LONGEST_STEP)
+    raise ValueError(f"{name} did not converge. Use fewer predictors, or pass ridge=1.")
 
 
 class RiskSets:
