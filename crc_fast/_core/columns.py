@@ -77,6 +77,8 @@ def factorize(name: Hashable, column: Any) -> tuple[Array, list[Any]]:
     """Each row's position among the column's labels, or −1 for a gap, and those labels."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.codes, column.categories.tolist()
+    if type(column) is pd.arrays.NumpyExtensionArray:  # pd.factorize does not take the wrapper
+        column = np.asarray(column)
     try:
         positions, labels = pd.factorize(column)
     except TypeError as error:

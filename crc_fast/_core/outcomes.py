@@ -26,6 +26,7 @@ STATUS_WORDS = {
     **DISEASE,
     **dict.fromkeys(["no", "n", "false", "censored", "no event", "lost to follow-up"], 0),
     **dict.fromkeys(["yes", "y", "true", "event"], 1),
+    **{"alive or dead tumor free": 0, "dead with tumor": 1},
     **dict.fromkeys(["", "unknown"], np.nan),
 }
 

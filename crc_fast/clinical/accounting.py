@@ -9,7 +9,7 @@ import pandas as pd
 from crc_fast._core import checks
 from crc_fast._core.columns import as_numbers, factorize, label_key
 from crc_fast._core.outcomes import check_horizon, event_codes, outcome, refuse_r_coding
-from crc_fast._core.table import Names, Table, as_column
+from crc_fast._core.table import Names, Table, as_column, as_names
 from crc_fast._kernels.compiler import Array
 
 OLDEST = 120
@@ -29,10 +29,6 @@ class Analysable(NamedTuple):
     patients: pd.DataFrame
     y: Array
     flow: pd.DataFrame
-
-
-def listing(names: Names) -> list[Hashable]:
-    return [names] if isinstance(names, str) else list(names)
 
 
 def identifiers(frame: pd.DataFrame) -> pd.Index:
@@ -132,7 +128,7 @@ def analysable(
         f"{time} is negative": times < 0,
         **{
             f"{name} is blank": blank(name, table.column(name))
-            for name in listing(required)
+            for name in as_names(required)
             if name not in (time, event)
         },
     }
@@ -178,7 +174,7 @@ def blank_endpoints(
     endpoints: dict[Hashable, list[Hashable]] = (
         {stem: [f"{stem}_months", f"{stem}_event"] for stem in standard_endpoints(frame)}
         if columns is None
-        else {name: [name] for name in listing(columns)}
+        else {name: [name] for name in as_names(columns)}
     )
     if not endpoints:
         raise ValueError("There is no pair such as os_months and os_event. Name the columns.")

@@ -9,10 +9,9 @@ import pandas as pd
 
 from crc_fast._core.columns import Levels, as_numbers, holds_numbers, label_key
 from crc_fast._core.seeds import RandomState, seed_sequence
-from crc_fast._core.table import Names, Table
+from crc_fast._core.table import Names, Table, as_names
 from crc_fast._kernels.compiler import Array
 from crc_fast.clinical import association
-from crc_fast.clinical.accounting import listing
 
 MOST_LEVELS, MOST_GROUPS = 100, 30
 SKEWED = 1  # the skewness beyond which a mean misleads
@@ -126,13 +125,13 @@ def table_one(
     random_state : for Fisher's test, where a table is too large to be done exactly.
     """
     table, rng = Table.of(frame), np.random.default_rng(seed_sequence(random_state))
-    categorical, means, medians = map(listing, (categorical, means, medians))
+    categorical, means, medians = map(as_names, (categorical, means, medians))
     for name in [*categorical, *means, *medians]:
         table.column(name)
     if variables is None:
         undated = [name for name, column in table.columns.items() if column.dtype.kind not in "mM"]
         variables = [name for name in undated if name not in (by, "patient")]
-    if not (names := list(dict.fromkeys(listing(variables)))):
+    if not (names := list(dict.fromkeys(as_names(variables)))):
         raise ValueError("There is nothing to describe. Name some columns in variables=.")
     heads: list[str] = ["all"]
     members: list[Any] = [slice(None)]

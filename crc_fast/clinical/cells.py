@@ -20,6 +20,7 @@ MISSING = (
     *("#n/a", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "'--", "blank(s)"),
     *("[not available]", "[not applicable]", "[not evaluated]", "[unknown]", "[discrepancy]"),
 )
+FEWEST_NUMBERS = 8  # fewer distinct ones may be the codes of levels
 _IDENTIFIER = re.compile(
     r"(^| )(id|identifier|mrn|barcode|uuid|zip|postcode)( |$)|(patient|pat|subj|subject|case)id$"
     r"|^(patient|case|subject|sample|record|hospital|study)( (number|no|nr|code))?$"
@@ -51,6 +52,7 @@ class Spelling:
     dayfirst: bool | None = None
     missing: tuple[str, ...] = ()
     levels: tuple[str, ...] = ()
+    to_blank: str = "list it in missing="  # how the caller can make a value a gap
 
 
 class Vocabulary:
@@ -126,6 +128,10 @@ class Vocabulary:
         return self._matches(r"([<>]=?|[≤≥]) ?[\d.,]+")
 
     @cached_property
+    def dressed(self) -> Array:
+        return self._matches(r"\(\d[\d.,]*\)|-?\d[\d.,]* ?%")
+
+    @cached_property
     def marks(self) -> set[str]:
         """The decimal marks that some column of numbers proves."""
         return {fit for i in self.spans if len(fit := self._marks_that_fit(i)) == 1}
@@ -169,7 +175,8 @@ class Vocabulary:
         if not padded.any() or (_MEASURE.search(words) and not identifies):
             return False
         unique = len(padded) >= len(self.codes[i])
-        return identifies or unique or self._values(i, padded).str.len().max() > 4
+        numbered = words.endswith((" number", " no", " nr", " code"))
+        return identifies or numbered or unique or self._values(i, padded).str.len().max() > 4
 
     def _mark(self, i: int, fit: str) -> str:
         marked = self.has_mark[self.spans[i]]
@@ -226,7 +233,7 @@ class Vocabulary:
             raise AmbiguousColumn(
                 f"has {written[wrong].iloc[0]!r}, which is no date"
                 + ("" if dayfirst is None else f" with dayfirst={dayfirst}")
-                + ". Correct it, or list it in missing="
+                + f". Correct it, or {self.spelling.to_blank}"
             )
         dates = np.full(len(known), "NaT", "datetime64[us]")
         dates[known] = parsed
@@ -234,19 +241,28 @@ class Vocabulary:
 
     def _check_not_mixed(self, i: int, known: Array) -> None:
         """Refuse numbers or dates with a few words among them, which would pass for levels."""
-        at = self.spans[i]
+        at, mend = self.spans[i], self.spelling.to_blank
         numeric = (self.point[at] | self.comma[at]) & known
+        dressed = self.dressed[at] & known
+        alone = dressed.any() and (numeric | dressed)[known].all()
+        if alone and (numeric.any() or dressed.sum() >= FEWEST_NUMBERS):
+            raise AmbiguousColumn(
+                f"has {self._values(i, dressed)[0]!r}. Write it as a plain number: brackets may "
+                "mean a minus or a doubt, and 45% may be 45 or 0.45"
+            )
         if numeric.any() and (numeric | self.bounded[at])[known].all():
             if self.bounded[at].any():
                 raise AmbiguousColumn(
                     f"has {self._values(i, self.bounded[at] & known)[0]!r} among numbers, which is "
-                    "a bound and not a value. Replace it with a number, or list it in missing="
+                    f"a bound and not a value. Replace it with a number, or {mend}"
                 )
             raise AmbiguousColumn(
                 f"has both {self._values(i, known & ~self.comma[at])[0]!r} and "
                 f"{self._values(i, known & ~self.point[at])[0]!r}. Use one decimal mark"
             )
-        for kind, fits, fewest in (("numbers", numeric, 8), ("dates", self.dated[at], 2)):
+        # Whole numbers may be codes, but fractions are measurements.
+        enough = 3 if (numeric & self.has_mark[at]).any() else FEWEST_NUMBERS
+        for kind, fits, fewest in (("numbers", numeric, enough), ("dates", self.dated[at], 2)):
             if not fits.any():
                 continue
             rows, strays = np.bincount(self.codes[i], minlength=len(known)), known & ~fits
@@ -254,9 +270,7 @@ class Vocabulary:
             # Among a few codes, a word that is common, or that is "None", is one more level.
             rare = rows[fits].sum() > 50 * rows[strays].sum() and words[0].lower() != "none"
             if rare or fits.sum() >= max(fewest, 2 * len(words)):
-                raise AmbiguousColumn(
-                    f"has {words[0]!r} among {kind}. Correct it, or list it in missing="
-                )
+                raise AmbiguousColumn(f"has {words[0]!r} among {kind}. Correct it, or {mend}")
 
     def row(self, row: int) -> dict[int, str]:
         """The words of one row, but for the missing ones; a dash, as for no unit, stays."""
@@ -264,6 +278,10 @@ class Vocabulary:
         words = self.words.take(self.index[places]).to_pylist()
         cells = zip(self.spans, words, self.missing[places], strict=True)
         return {i: word for i, word, missing in cells if not missing or word == "-"}
+
+    def distinct(self, i: int) -> list[str]:
+        """A column's words; none if the file has typed it."""
+        return self._values(i, ~self.missing[self.spans[i]]).tolist() if i in self.spans else []
 
     def text(self, i: int) -> Any:
         at = self.spans[i]

@@ -38,7 +38,7 @@ def read_dates(columns: dict[Hashable, Any], dayfirst: bool | None) -> dict[Hash
             positions, labels = pd.factorize(column)
             words = pa.array(["", *map(str, labels)], pa.string())
             texts[i] = pa.DictionaryArray.from_arrays(positions + 1, words)
-    vocabulary = Vocabulary(texts, Spelling(dayfirst=dayfirst), None)
+    vocabulary = Vocabulary(texts, Spelling(dayfirst=dayfirst, to_blank="make it a gap"), None)
     dates = {}
     for i, (name, column) in enumerate(columns.items()):
         try:

@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import importlib
 import io
 import re
 import zipfile
@@ -12,13 +11,14 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from statistics import mode
-from typing import Any
+from typing import Any, NoReturn
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from crc_fast._core.checks import listed
+from crc_fast._core.extras import import_extra
 
 MAX_BYTES = 2_000_000_000
 MAX_WORKBOOK_BYTES = 500_000_000
@@ -26,6 +26,8 @@ MAX_CELLS = 250_000_000
 MAX_WORKBOOK_CELLS = 20_000_000
 TOP_ROWS = 50  # the header is among these
 TEXT = pa.dictionary(pa.int32(), pa.string())
+# Other code pages, read as Windows-1252, give runs of accents, or signs such as ³ and £ in words.
+_GARBLED = re.compile(r"[¡-ÿ]{4}|[³¹¼¾£¥¯][a-zà-öø-ÿ]{2}|[a-z][³¹¿][a-z]")
 _FIGURES = re.compile(r"-?\d[\d.,/:-]*")
 
 
@@ -73,14 +75,6 @@ def _check_size(size: int, limit: int, unit: str) -> None:
         )
 
 
-def _engine(module: str, kind: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        package = module.replace("_", "-")
-        raise ImportError(f"{kind} files need {package}: pip install {package}") from error
-
-
 def _gunzip(packed: bytes) -> bytes:
     # The trailer states the size only of the last member, and modulo 4 GiB, so count as well.
     # Deflate packs 1,032 to 1 at best: a larger claim is the end of a file that was cut short.
@@ -97,13 +91,10 @@ def _gunzip(packed: bytes) -> bytes:
     return data.getvalue()
 
 
-def _delimited(data: bytes, layout: Layout) -> Cells:
+def _as_utf8(data: bytes, encoding: str | None) -> bytes:
     from charset_normalizer import from_bytes
-    from clevercsv import Detector
-    from pyarrow import csv as arrow_csv
 
-    encoding = layout.encoding
-    if encoding is None:
+    if guessed := encoding is None:
         # Left to choose among all code pages, it takes short Western files for others.
         choices = ["utf_8", "utf_16", "cp1252"]
         match = from_bytes(data, cp_isolation=choices, threshold=10, preemptive_behaviour=False)
@@ -112,8 +103,20 @@ def _delimited(data: bytes, layout: Layout) -> Cells:
         # Its scores can put Windows-1252 above valid UTF-8, which is seldom valid by chance.
         encoding = min((each.encoding for each in match), key=choices.index)
     if encoding != "utf_8":
-        data = data.decode(encoding).encode()
-    data = data.removeprefix(b"\xef\xbb\xbf")
+        text = data.decode(str(encoding))
+        if guessed and encoding == "cp1252" and (odd := _GARBLED.search(text)):
+            raise ValueError(
+                f"It is not UTF-8, and as Windows-1252 it has {odd[0]!r}. Pass encoding=, such as "
+                "'cp1250' (Central Europe), 'cp1251' (Cyrillic), 'gbk' (Chinese) or 'cp1252'."
+            )
+        data = text.encode()
+    return data.removeprefix(b"\xef\xbb\xbf")
+
+
+def _delimited(data: bytes, layout: Layout) -> Cells:
+    from clevercsv import Detector
+
+    data = _as_utf8(data, layout.encoding)
     lines = list(islice(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), 4 * TOP_ROWS))
     if any("\0" in line for line in lines):
         raise ValueError("It is no table of a known format. If it is text, pass encoding=.")
@@ -134,39 +137,62 @@ def _delimited(data: bytes, layout: Layout) -> Cells:
     start = len("".join(lines[: top[skipped - 1][1]]).encode()) if skipped else 0
     if start == len(data):
         raise ValueError("It has a header but no rows.")
-    ragged = []
-
-    def skip_if_empty(row: Any) -> str:
-        if not row.text.strip(f"{sep} \t\x1a"):
-            return "skip"
-        ragged.append(row)
-        return "error"
-
-    keys = list(map(str, range(len(names))))
     try:
-        table = arrow_csv.read_csv(
-            pa.py_buffer(data)[start:],
-            # Each block costs a dictionary a column, so wide files get long blocks.
-            arrow_csv.ReadOptions(
-                column_names=keys, block_size=min(1 << 30, max(1 << 23, len(keys) << 14))
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=sep, newlines_in_values=True, invalid_row_handler=skip_if_empty
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, TEXT)),
-        )
-    except pa.ArrowInvalid as error:
-        if not ragged:
-            raise
-        raise ValueError(
-            f"The row {ragged[0].text[:80]!r} has {ragged[0].actual_columns} cells, but there are "
-            f"{len(names)} columns. Mend or remove that row, or pass sep= or header=."
-        ) from error
+        table = _split(pa.py_buffer(data)[start:], sep, len(names))
+    except pa.ArrowInvalid:
+        table = _split(pa.py_buffer(_squared(data[start:], sep, len(names))), sep, len(names))
     _check_size(table.num_rows * len(names), MAX_CELLS, "cells")
     columns = [column.combine_chunks() for column in table.columns]
     if data.find(b'"', start) >= 0:
         _check_quotes(columns, sep, data)
     return Cells(names, columns, sep)
+
+
+def _split(body: Any, sep: str, width: int) -> Any:
+    from pyarrow import csv as arrow_csv
+
+    keys = list(map(str, range(width)))
+    return arrow_csv.read_csv(
+        body,
+        # Each block costs a dictionary a column, so wide files get long blocks.
+        arrow_csv.ReadOptions(
+            column_names=keys, block_size=min(1 << 30, max(1 << 23, width << 14))
+        ),
+        arrow_csv.ParseOptions(
+            delimiter=sep,
+            newlines_in_values=True,
+            invalid_row_handler=lambda row: "error" if row.text.strip(f"{sep} \t\x1a") else "skip",
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, TEXT)),
+    )
+
+
+def _squared(body: bytes, sep: str, width: int) -> bytes:
+    """Rewrite rows that have a space before a quotation mark, or leave off their empty cells."""
+    lines = io.TextIOWrapper(io.BytesIO(body), "utf-8", newline="")
+    squared, short, row = io.StringIO(), 0, []
+    writer = csv.writer(squared, delimiter=sep)
+
+    def refuse(row: list[str]) -> NoReturn:
+        raise ValueError(
+            f"The row {sep.join(row)[:80]!r} has {len(row)} cells, but there are {width} columns. "
+            "Mend or remove that row, or pass sep= or header=."
+        )
+
+    for cells in csv.reader(lines, delimiter=sep, skipinitialspace=True):
+        if not "".join(cells).strip(" \t\x1a"):
+            continue
+        row = cells
+        # Half a row is a footnote or a broken line, and a longer row has a stray delimiter.
+        if not width < 2 * len(row) <= 2 * width:
+            refuse(row)
+        if len(row) < width:
+            short, example = short + 1, row
+        writer.writerow(row + [""] * (width - len(row)))
+    # Several short rows are a program's habit. One has lost a cell, or ends a file that was cut.
+    if short == 1 or (short and len(row) < width and not body.endswith((b"\n", b"\r"))):
+        refuse(example)
+    return squared.getvalue().encode()
 
 
 def _check_quotes(columns: list[Any], sep: str, data: bytes) -> None:
@@ -213,16 +239,17 @@ def _header(rows: list[list[str]], layout: Layout) -> tuple[list[str], int]:
 
 
 def _workbook(data: bytes, layout: Layout) -> Cells:
+    from python_calamine import CalamineError
+
     if data.startswith(b"PK"):
         _check_archive(data)
-    calamine = _engine("python_calamine", "Excel")
     try:
         with pd.ExcelFile(io.BytesIO(data), engine="calamine") as book:
             sheets, sheet = book.sheet_names, layout.sheet or 0
             if sheet not in [*sheets, *range(len(sheets))]:
                 raise ValueError(f"It has no sheet {sheet!r}. Its sheets are {listed(sheets)}.")
-            grid = book.parse(sheet, header=None, dtype=object, na_filter=False)
-    except calamine.CalamineError as error:
+            grid = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
+    except CalamineError as error:
         raise ValueError(f"It is no readable workbook ({error}). Unpack or resave it.") from error
     try:
         top = grid.head(TOP_ROWS + (layout.header or 0)).map(str).to_numpy().tolist()
@@ -269,7 +296,7 @@ def _stata(data: bytes, layout: Layout) -> pd.DataFrame:
 
 
 def _readstat(function: str, data: bytes, layout: Layout, **options: Any) -> pd.DataFrame:
-    engine = _engine("pyreadstat", "SAS and SPSS")
+    engine = import_extra("pyreadstat", "sas")
     read = getattr(engine, function)
     try:
         _, about = read(io.BytesIO(data), metadataonly=True, encoding=layout.encoding)

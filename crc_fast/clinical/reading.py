@@ -115,6 +115,8 @@ def _read(
     vocabulary = Vocabulary(written, spelling, cells.sep)
     names = [name or f"column_{i + 1}" for i, name in enumerate(cells.names)]
     source = recognise(names)
+    if source and not source.wrote(names, vocabulary.distinct):
+        source = None
     if columns is None or (source and whole_source):
         chosen = [
             i for i, name in enumerate(cells.names) if name or _used(cells, vocabulary, i).any()
@@ -141,7 +143,7 @@ def _read(
         try:
             typed[name] = vocabulary.text(i) if i in as_text else vocabulary.typed(i, name)
         except AmbiguousColumn as error:
-            typed[name] = vocabulary.levels(i)
+            typed[name] = vocabulary.text(i)  # as levels, it would pass for a factor in a model
             faults[name] = f"Column {name!r} {error}."
     # A known source has many untidy columns that nobody asked for. They stay as they are written.
     if source is None or (columns is not None and not whole_source):

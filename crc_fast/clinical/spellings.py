@@ -60,3 +60,7 @@ class Coding:
     def series(self, codes: Array, index: pd.Index) -> pd.Series:
         levels = pd.Categorical.from_codes(codes, self.levels, ordered=self.ordered)
         return pd.Series(levels, index=index, name=self.name)
+
+
+SEXES = {"female": "female", "f": "female", "male": "male", "m": "male"}
+SEX = Coding("sex", ("female", "male"), lambda text: SEXES[text.casefold()], ordered=False)

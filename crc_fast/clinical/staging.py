@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crc_fast._core.checks import check_aligned, check_choice, check_lengths, nearest_hint
+from crc_fast._core.checks import check_aligned, check_choice, check_lengths, listed, nearest_hint
 from crc_fast._kernels.compiler import Array
+from crc_fast.clinical.spellings import SEX
 from crc_fast.clinical.tnm import STAGE, M, N, T, parent
 
 CODINGS = {coding.name: coding for coding in (T, N, M, STAGE)}
@@ -92,18 +93,39 @@ def ajcc_stage(
     return STAGE.series(stages, next(indexes, pd.RangeIndex(len(stages))))
 
 
-def harmonise(*cohorts: pd.DataFrame, columns: Mapping[str, str] | None = None) -> Any:
+def sex_of(column: pd.Series, male: int | None) -> pd.Series:
+    """Numbers are read only if the caller says which is male, since cohorts differ in it."""
+    if not pd.api.types.is_numeric_dtype(column) or column.isna().all():
+        return SEX.parse(column)
+    codes = column.dropna().unique()
+    if male is None or len({*codes, male}) > 2:
+        raise ValueError(
+            f"Column {column.name!r} has {listed(codes)}. It needs one code for each sex, and "
+            "male= to say which is male, as in male=1. Make any other code a gap."
+        )
+    values = column.to_numpy(float, na_value=np.nan)
+    return SEX.series(np.where(np.isnan(values), -1, values == male), column.index)
+
+
+def harmonise(
+    *cohorts: pd.DataFrame, columns: Mapping[str, str] | None = None, male: int | None = None
+) -> Any:
     """Bring T, N, M and stage to the finest levels that all rows of all cohorts share.
 
     If any row has N1, then N1a, N1b and N1c become N1; N2a and N2b stay unless a row has N2. The
     cohorts get the same ordered categories: those that occur. One cohort gives a new frame, and
     several give a tuple. `columns` says what other names hold, as in `{"pT": "t"}`; by default it
     is whichever of `t`, `n`, `m` and `stage` every cohort has.
+
+    `male=1` also turns `sex` into female and male, and says which number is male in a cohort that
+    has numbers. A column that `columns` says is `"sex"` is turned so too.
     """
     if not cohorts or not all(isinstance(cohort, pd.DataFrame) for cohort in cohorts):
         raise TypeError("harmonise takes DataFrames: harmonise(cohort) or harmonise(one, other).")
     if columns is None:
         columns = {name: name for name in CODINGS if all(name in cohort for cohort in cohorts)}
+    if male is not None and "sex" not in columns.values():
+        columns = {**columns, "sex": "sex"}
     if not columns:
         raise ValueError(
             "There is no column 't', 'n', 'm' or 'stage' that every cohort has. Say which columns "
@@ -111,10 +133,14 @@ def harmonise(*cohorts: pd.DataFrame, columns: Mapping[str, str] | None = None) 
         )
     results = [cohort.copy() for cohort in cohorts]
     for name, kind in columns.items():
-        check_choice(f"columns[{name!r}]", kind, CODINGS)
+        check_choice(f"columns[{name!r}]", kind, [*CODINGS, "sex"])
         for cohort in cohorts:
             if name not in cohort:
                 raise ValueError(f"A cohort has no column {name!r}.{nearest_hint(name, cohort)}")
+        if kind == "sex":
+            for result in results:
+                result[name] = sex_of(result[name], male)
+            continue
         coding = CODINGS[kind]
         parsed = [coding.parse(cohort[name]) for cohort in cohorts]
         seen = set().union(*(column.dropna().unique() for column in parsed))

@@ -13,7 +13,7 @@ VALUES = {"t": "x|is|0|[123][a-d]?|4[ab]?", "n": "x|0|1(?:mi|[abc])?|2[ab]?", "m
 OTHER_FINDINGS = "(?:(?:pn|[lvrg])[0-4x])*"
 ALONE = {axis: re.compile(f"{PREFIX}{axis}?({value})") for axis, value in VALUES.items()}
 TOGETHER = re.compile(
-    f"(?:{PREFIX}t(?P<t>{VALUES['t']}))?"
+    f"(?:{PREFIX}t(?P<t>{VALUES['t']})(?:[lvrg][0-4x])*)?"
     f"(?:{PREFIX}n(?P<n>{VALUES['n']}){OTHER_FINDINGS})?"
     f"(?:{PREFIX}m(?P<m>{VALUES['m']}))?{OTHER_FINDINGS}"
 )

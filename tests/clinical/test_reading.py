@@ -1,4 +1,5 @@
 import gzip
+import re
 import sys
 import zipfile
 
@@ -45,6 +46,7 @@ SAVED = {
     "padded title": "Colon cohort,,,,,\n,,,,,\n" + CLEAN,
     "comments": "#Id,Age,CEA,Invasion,Site,Date\n#1,1,1,1,1,1\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n\n,,,,,\n  \n"),
+    "space before a quote": CLEAN.replace("id,", "id, ").replace(",None", ', "None"'),
     "empty column": CLEAN.replace("\n", ",\n"),
     "spaces": CLEAN.replace(",", " ,\u00a0"),
     "split accent": CLEAN.replace("ô", "o\u0302", 1),
@@ -212,7 +214,7 @@ def test_size_limits(read, monkeypatch, tmp_path):
 
 def test_a_missing_engine_gives_the_command(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
-    with pytest.raises(ImportError, match="pip install pyreadstat"):
+    with pytest.raises(ImportError, match=r"pip install .*\[sas\]"):
         read(b"$FL2")
 
 
@@ -259,3 +261,57 @@ def test_none_is_a_level_among_codes(read):
 def test_a_count_matrix_reads_as_in_pandas(shared):
     path = shared("data/tcga_coad_counts/counts.tsv.gz")
     assert_frame_equal(read_table(path), pd.read_csv(path, sep="\t"))
+
+
+def test_a_delimiter_in_quotes_after_a_space(read):
+    assert read('id, note, age\n1, "well, home", 61\n2, x, 70\n')["note"][0] == "well, home"
+
+
+def test_rows_may_leave_off_their_empty_cells(read):
+    whole = "id,age,cea,note\n1,61,2.5,x\n2,70,3.5,\n3,48,1.5,\n4,55,4.5,\n"
+    trimmed = whole.replace(",\n", "\n")
+    assert_frame_equal(read(trimmed), read(whole))
+    for damaged in (whole.replace("70,", ""), trimmed[:-2], trimmed + "5,1,2,x,y\n"):
+        with pytest.raises(ValueError, match="cells, but there are 4"):
+            read(damaged)
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"), [("Białystok", "cp1250"), ("结肠癌", "gbk"), ("кишка", "cp1251")]
+)
+def test_another_code_page_is_not_garbled(read, word, encoding):
+    content = f"id,x\n1,{word}\n".encode(encoding)
+    with pytest.raises(ValueError, match="encoding="):
+        read(content)
+    assert read(content, encoding=encoding)["x"][0] == word
+
+
+@pytest.mark.parametrize("word", ["informações", "cm³", "£100", "¿Qué?", "10³/µL", "Müßig"])
+def test_western_text_is_not_taken_for_garbled(read, word):
+    assert read(f"id,x\n1,{word}\n".encode("cp1252"))["x"][0] == word
+
+
+@pytest.mark.parametrize(
+    "values", [["(21098)", "(300)", "5"], ["45%", "3"], ["pending", "2.5", "3.1", "4.4"]]
+)
+def test_a_measurement_does_not_become_levels(read, values):
+    with pytest.raises(ValueError, match=re.escape(values[0])):
+        read("id,x\n" + "".join(f"1,{value}\n" for value in values))
+
+
+def test_a_number_that_repeats_keeps_its_zeros(read):
+    assert list(read("Chart number,age\n0123,61\n0123,62\n")["Chart number"]) == ["0123"] * 2
+
+
+@pytest.mark.parametrize("status", [("1", "2"), ("Dead", "Alive"), ("yes", "no")])
+def test_a_table_with_cbioportals_names_is_not_its_download(tmp_path, status):
+    path = tmp_path / "ours.csv"
+    path.write_text("patient_id,sex,os_status\n1,0,{}\n1,1,{}\n".format(*status))
+    cohort = read_cohort(path)
+    assert list(cohort) == ["patient_id", "sex", "os_status"]
+    assert list(cohort["sex"]) == [0, 1]
+
+
+def test_a_sources_untidy_measurement_is_no_categorical(tmp_path):
+    (path := tmp_path / "a.csv").write_text("PATIENT_ID,OS_STATUS,CEA\na,LIVING,<1\nb,LIVING,2\n")
+    assert read_cohort(path)["CEA"].dtype != "category"

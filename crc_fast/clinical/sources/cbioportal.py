@@ -1,9 +1,8 @@
 """cBioPortal: a study's patient file, or the web page's download with its long names."""
 
-import re
-
 from crc_fast.clinical.sites import SITE
-from crc_fast.clinical.sources.listing import SEX, Listing, Source, years
+from crc_fast.clinical.sources.listing import Listing, Source, status, years
+from crc_fast.clinical.spellings import SEX
 from crc_fast.clinical.tnm import STAGE, M, N, T
 
 PATIENT = "patient_id|patient id|#?patient identifier"
@@ -21,13 +20,7 @@ MONTHS = {
     "pfs": r"pfs_months|progress(ion)? free survival \(months\)",
 }
 # Older studies have the words without the `0:` or `1:` before them.
-NO_EVENT = ("0", "living", "alive", "aliveordeadtumorfree", "diseasefree", "censored")
-EVENT = ("1", "deceased", "dead", "deadwithtumor", "recurred/progressed", "recurred", "progression")
-EVENTS = dict.fromkeys(NO_EVENT, 0) | dict.fromkeys(EVENT, 1)
-
-
-def event_of(text: str) -> float:
-    return EVENTS[re.sub(":.*| ", "", text.casefold())]
+HALLMARK = r"[01]: ?[A-Za-z].*|LIVING|DECEASED|DiseaseFree|Recurred/Progressed"
 
 
 def read(listing: Listing) -> None:
@@ -56,10 +49,10 @@ def read(listing: Listing) -> None:
     listing.add("nodes_examined", listing.values("lymph_node_examined_count"))
 
     months = {name: listing.values(pattern) for name, pattern in MONTHS.items()}
-    event = {name: listing.values(pattern, read=event_of) for name, pattern in STATUS.items()}
+    event = {name: listing.values(pattern, read=status) for name, pattern in STATUS.items()}
     listing.add_deaths(months["os"], event["os"], event["dss"], months["dss"])
     for name in ("dfs", "pfs"):
         listing.add_endpoint(name, months[name], event[name])
 
 
-SOURCE = Source("cBioPortal", (PATIENT, "|".join(STATUS.values())), read)
+SOURCE = Source("cBioPortal", (PATIENT, "|".join(STATUS.values())), read, HALLMARK)

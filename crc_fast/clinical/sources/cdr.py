@@ -1,6 +1,8 @@
 """The TCGA Clinical Data Resource (Liu et al. 2018): all cancers on one sheet, in days."""
 
-from crc_fast.clinical.sources.listing import DAYS_A_MONTH, SEX, Listing, Source, words, years
+from crc_fast._core.outcomes import DAYS
+from crc_fast.clinical.sources.listing import Listing, Source, words, years
+from crc_fast.clinical.spellings import SEX
 from crc_fast.clinical.tnm import STAGE
 
 PATIENT = "bcr_patient_barcode"
@@ -22,7 +24,7 @@ def read(listing: Listing) -> None:
     listing.add_levels(STAGE, "ajcc_pathologic_tumor_stage")
 
     names = ("os", "dss", "dfi", "pfi")
-    months = {name: listing.values(f"{name}[._]time") / DAYS_A_MONTH for name in names}
+    months = {name: listing.values(f"{name}[._]time") / DAYS["months"] for name in names}
     event = {name: listing.values(name, read=EVENT) for name in names}
     listing.add_deaths(months["os"], event["os"], event["dss"], months["dss"])
     listing.add_endpoint("dfs", months["dfi"], event["dfi"])

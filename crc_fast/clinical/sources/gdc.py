@@ -3,16 +3,10 @@
 import numpy as np
 
 from crc_fast._core.checks import listed
+from crc_fast._core.outcomes import DAYS
 from crc_fast.clinical.sites import SITE
-from crc_fast.clinical.sources.listing import (
-    DAYS_A_MONTH,
-    DAYS_A_YEAR,
-    SEX,
-    VITAL_STATUS,
-    Listing,
-    Source,
-    words,
-)
+from crc_fast.clinical.sources.listing import VITAL_STATUS, Listing, Source, words
+from crc_fast.clinical.spellings import SEX
 from crc_fast.clinical.tnm import STAGE, M, N, T
 
 PATIENT = (r"cases\.submitter_id", "case_submitter_id", "submitter_id", r"(cases\.)?case_id")
@@ -53,7 +47,7 @@ def read(listing: Listing) -> None:
         "Further row of the same patient",
     )
     listing.standard["patient"] = listing.all(*PATIENT)[0].array
-    age = listing.values(field("age_at_diagnosis")) / DAYS_A_YEAR
+    age = listing.values(field("age_at_diagnosis")) / DAYS["years"]
     at_diagnosis = listing.values(field("days_to_diagnosis")) == 0
     listing.add(
         "age", np.where(np.isnan(age) & at_diagnosis, listing.values(field("age_at_index")), age)
@@ -76,7 +70,7 @@ def read(listing: Listing) -> None:
     )
     if not np.isnan(cause).all():
         cause[dead == 0] = 0
-    listing.add_deaths(days / DAYS_A_MONTH, dead, cause, days / DAYS_A_MONTH)
+    listing.add_deaths(days / DAYS["months"], dead, cause, days / DAYS["months"])
 
     if varying:
         listing.frame = listing.frame.drop(columns=varying)

@@ -10,16 +10,15 @@ import numpy as np
 import pandas as pd
 
 from crc_fast._core.checks import listed
+from crc_fast._core.columns import label_key
+from crc_fast._core.outcomes import DAYS, status_code
 from crc_fast._kernels.compiler import Array
 from crc_fast.clinical.spellings import Coding, translate
 from crc_fast.clinical.staging import ajcc_stage
 
-DAYS_A_YEAR = 365.25
-DAYS_A_MONTH = DAYS_A_YEAR / 12
+DAYS_A_MONTH = DAYS["months"]
 ALIVE, CANCER, OTHER_CAUSE = 0, 1, 2
-VITAL_STATUS = {"alive": 0, "dead": 1}
-SEXES = {"female": "female", "f": "female", "male": "male", "m": "male"}
-SEX = Coding("sex", ("female", "male"), lambda text: SEXES[text.casefold()], ordered=False)
+VITAL_STATUS = {"alive": 0, "dead": 1}  # no numbers: their meaning differs between releases
 
 
 def name_key(column: Hashable) -> str:
@@ -38,6 +37,14 @@ def years(text: str) -> float:
     if text.startswith(">"):
         return number(text[1:]) + 1
     return number(re.sub(r"(?i)\+? *(years?)?$", "", text))
+
+
+def status(text: str) -> float:
+    """A status word, as 0 or 1."""
+    code = status_code(label_key(text))
+    if code is None or code > 1:
+        raise LookupError(text)
+    return code
 
 
 def words(meanings: Mapping[str, float]) -> Callable[[str], float]:
@@ -176,6 +183,15 @@ class Source:
     signature: tuple[str, ...]
     """Patterns that must each match a column."""
     read: Callable[[Listing], None]
+    hallmark: str | None = None
+    """Where anybody's table may have those names: a pattern that some value in them must match."""
+
+    def wrote(self, names: list[str], values_of: Callable[[int], list[str]]) -> bool:
+        marks = "|".join(self.signature)
+        marked = (i for i, name in enumerate(names) if re.fullmatch(marks, name_key(name)))
+        return self.hallmark is None or any(
+            re.fullmatch(self.hallmark, value) for i in marked for value in values_of(i)
+        )
 
     def matches(self, names: list[str]) -> bool:
         return all(any(re.fullmatch(mark, name) for name in names) for mark in self.signature)

@@ -10,14 +10,8 @@ import numpy as np
 from crc_fast._kernels.compiler import Array
 from crc_fast.clinical.nodes import REGISTRY_CODES
 from crc_fast.clinical.sites import SITE
-from crc_fast.clinical.sources.listing import (
-    SEX,
-    VITAL_STATUS,
-    Listing,
-    Source,
-    words,
-    years,
-)
+from crc_fast.clinical.sources.listing import VITAL_STATUS, Listing, Source, words, years
+from crc_fast.clinical.spellings import SEX
 from crc_fast.clinical.tnm import STAGE, M, N, T
 
 PATIENT, MONTHS, VITAL = "patient id", "survival months", "vital status recode.*"
