@@ -65,6 +65,15 @@ class Vocabulary:
         ends = np.cumsum([len(each) for each in values], dtype=int).tolist()
         self.spans = dict(zip(columns, map(slice, [0, *ends], ends), strict=False))
         words = pc.utf8_trim_whitespace(pa.chunked_array(values, pa.string()).combine_chunks())
+        # Long decimals, which fill a table of measurements, seldom repeat and are all of one kind.
+        # They are converted at once, and one of them answers every other question for them all.
+        long_decimal = pc.match_substring_regex(words, r"^-?\d+\.\d{4,}(e[+-]?\d+)?$")
+        if spelling.missing:
+            named = pc.is_in(words, pa.array([*map(str.lower, spelling.missing)]))
+            long_decimal = pc.and_not(long_decimal, named)
+        self.written, self.decimals = words, long_decimal.to_numpy(zero_copy_only=False)
+        if self.decimals.any():
+            words = pc.if_else(long_decimal, words[self.decimals.argmax()], words)
         # Columns of a matrix share their values, so these are made distinct once more.
         encoded = words.dictionary_encode()
         self.index = encoded.indices.to_numpy()
@@ -88,8 +97,13 @@ class Vocabulary:
         return self._flags(pc.match_substring_regex(self.lower, f"^({pattern})$"))
 
     def _values(self, i: int, chosen: Array, lower: bool = False) -> pd.Series:
-        words = self.lower if lower else self.words
-        return words.take(self.index[self.spans[i]][chosen]).to_pandas()
+        words = self._spelled(self.spans[i].start + np.flatnonzero(chosen))
+        return (pc.utf8_lower(words) if lower else words).to_pandas()
+
+    def _spelled(self, places: Array) -> Any:
+        tidy = self.words.take(self.index[places])
+        decimals = self.decimals[places]
+        return pc.if_else(decimals, self.written.take(places), tidy) if decimals.any() else tidy
 
     def _numbers(self, pattern: str, grouping: str) -> Array:
         fits = pc.match_substring_regex(self.lower, f"^({pattern})$")
@@ -105,7 +119,9 @@ class Vocabulary:
 
     @cached_property
     def by_point(self) -> Array:
-        return self._numbers(_POINT, ",")
+        numbers = self._numbers(_POINT, ",")
+        numbers[self.decimals] = self.written.filter(self.decimals).cast(pa.float64())
+        return numbers
 
     @cached_property
     def by_comma(self) -> Array:
@@ -275,7 +291,7 @@ class Vocabulary:
     def row(self, row: int) -> dict[int, str]:
         """The words of one row, but for the missing ones; a dash, as for no unit, stays."""
         places = np.array([at.start + self.codes[i][row] for i, at in self.spans.items()], int)
-        words = self.words.take(self.index[places]).to_pylist()
+        words = self._spelled(places).to_pylist()
         cells = zip(self.spans, words, self.missing[places], strict=True)
         return {i: word for i, word, missing in cells if not missing or word == "-"}
 
@@ -285,7 +301,7 @@ class Vocabulary:
 
     def text(self, i: int) -> Any:
         at = self.spans[i]
-        words = self.words.take(pa.array(self.index[at], mask=self.missing[at]))
+        words = pc.if_else(self.missing[at], None, self._spelled(np.arange(at.start, at.stop)))
         return words.to_pandas().take(self.codes[i]).reset_index(drop=True)
 
     def levels(self, i: int) -> pd.Categorical:

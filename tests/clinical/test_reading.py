@@ -315,3 +315,11 @@ def test_a_table_with_cbioportals_names_is_not_its_download(tmp_path, status):
 def test_a_sources_untidy_measurement_is_no_categorical(tmp_path):
     (path := tmp_path / "a.csv").write_text("PATIENT_ID,OS_STATUS,CEA\na,LIVING,<1\nb,LIVING,2\n")
     assert read_cohort(path)["CEA"].dtype != "category"
+
+
+def test_long_decimals_keep_their_own_values(read):
+    content = "id,x,y\n1.00010,0.12345,a\n1.0001,-9.9999,2.50001\n2,1.5000e-07,B\n3,1.5,3.50001\n"
+    frame = read(content, missing="-9.9999")
+    assert list(frame["id"]) == ["1.00010", "1.0001", "2", "3"]
+    np.testing.assert_array_equal(frame["x"], [0.12345, np.nan, 1.5e-7, 1.5])
+    assert list(frame["y"]) == ["a", "2.50001", "B", "3.50001"]
