@@ -1,24 +1,56 @@
 """How a model does on new patients: by refitting it in folds, or in another cohort."""
 
+from crc_fast.validation.boosting import Boosted
+from crc_fast.validation.class_scores import ScreeningComparison, class_auc, compare_screening
+from crc_fast.validation.classes import (
+    SurvivalClasses,
+    class_nomograms,
+    class_probabilities,
+    class_shares,
+    survival_class,
+)
 from crc_fast.validation.external import validate_external
 from crc_fast.validation.groups import RiskGroups
 from crc_fast.validation.internal import compare_learners, tree_curve, validate
+from crc_fast.validation.oversampling import Oversampled
+from crc_fast.validation.missing_data import (
+    FeatureRanking,
+    LassoRanker,
+    missing_data_cases,
+    rank_features,
+)
 from crc_fast.validation.preparation import Encoder, preprocess
 from crc_fast.validation.recalibration import Recalibrated
 from crc_fast.validation.results import Comparison, ExternalValidation, Validation
+from crc_fast.validation.screening import Screen
 from crc_fast.validation.wrappers import CompleteCases, HorizonClassifier
 
 __all__ = [
+    "Boosted",
     "Comparison",
     "CompleteCases",
     "Encoder",
     "ExternalValidation",
+    "FeatureRanking",
     "HorizonClassifier",
+    "LassoRanker",
+    "Oversampled",
     "Recalibrated",
     "RiskGroups",
+    "Screen",
+    "ScreeningComparison",
+    "SurvivalClasses",
     "Validation",
+    "class_auc",
+    "class_nomograms",
+    "class_probabilities",
+    "class_shares",
     "compare_learners",
+    "compare_screening",
+    "missing_data_cases",
     "preprocess",
+    "rank_features",
+    "survival_class",
     "tree_curve",
     "validate",
     "validate_external",

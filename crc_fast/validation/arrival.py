@@ -16,10 +16,10 @@ from crc_fast._core.columns import label_key
 from crc_fast._core.outcomes import is_survival
 from crc_fast._core.profile import Profile
 from crc_fast._core.risk import Risks, take
-from crc_fast._core.table import Table
+from crc_fast._core.table import Table, as_names
 from crc_fast._kernels.compiler import Array
 from crc_fast.validation.cohorts import check_follow_up, check_levels, profile_of
-from crc_fast.validation.questions import Question, as_names, read_patients
+from crc_fast.validation.questions import Question, read_patients
 from crc_fast.validation.wrappers import gaps_in
 
 DONORS = 64  # training patients who lend their values of a lacking predictor
@@ -67,7 +67,7 @@ class Arrival:
         else:
             raise TypeError("training must be the pair (X, y) that the model was fitted to.")
         check_times(model, profile, y)
-        unknown = as_names(getattr(model, "unknown_", ()), unknown)
+        unknown = [*dict.fromkeys([*getattr(model, "unknown_", ()), *as_names(unknown)])]
         names = profile.binning.names if profile else [*getattr(model, "feature_names_in_", [])]
         named = bool(names) and names != [*range(len(names))]
         if names and not (named and isinstance(X, pd.DataFrame)):

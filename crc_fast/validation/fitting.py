@@ -62,6 +62,11 @@ def fresh_copy(model: Any, seed: int, serial: bool) -> Any:
             part.set_params(random_state=int(rng.integers(2**31)))
         if given.get("progress"):
             part.set_params(progress=False)
+        if library(part) == "catboost":  # unasked, it writes a folder and prints every step
+            if not given.keys() & {"allow_writing_files", "train_dir"}:
+                part.set_params(allow_writing_files=False)
+            if not given.keys() & {"verbose", "silent", "logging_level"}:
+                part.set_params(verbose=False)
         greedy = any(kind.__module__.startswith(GREEDY) for kind in type(part).__mro__)
         if serial and given.get("n_jobs", 1) not in ((1,) if greedy else (1, None)):
             part.set_params(n_jobs=1)

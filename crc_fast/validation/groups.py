@@ -15,7 +15,7 @@ from crc_fast._core.outcomes import check_cause, check_horizon, is_survival, rea
 from crc_fast._core.profile import Profile
 from crc_fast._core.risk import class_position, predict_risk, unwrap
 from crc_fast._core.seeds import RandomState, seed_sequence
-from crc_fast._core.table import Names, Table, as_column, record_features
+from crc_fast._core.table import Names, Table, as_column, as_names, record_features
 from crc_fast._kernels.compiler import Array
 from crc_fast.validation.cohorts import check_follow_up, check_levels
 from crc_fast.validation.fingerprints import digest, index_of, row_hashes, row_keys
@@ -29,7 +29,7 @@ from crc_fast.validation.hazards import (
     survival_outcomes,
 )
 from crc_fast.validation.internal import validate
-from crc_fast.validation.questions import as_names, read_patients, read_questions
+from crc_fast.validation.questions import read_patients, read_questions
 from crc_fast.validation.wrappers import (
     CompleteCases,
     HorizonClassifier,

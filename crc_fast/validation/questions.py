@@ -11,7 +11,7 @@ from crc_fast._core import checks
 from crc_fast._core.outcomes import is_survival, read_survival
 from crc_fast._core.profile import MAX_CLASSES
 from crc_fast._core.risk import Risks, ask, unwrap
-from crc_fast._core.table import Names, Table, as_column
+from crc_fast._core.table import Table, as_column
 from crc_fast._kernels.compiler import Array
 from crc_fast.eaccd import EACCD
 from crc_fast.metrics.cohort import Cohort, checked_cohort
@@ -46,12 +46,6 @@ class Question:
         if probabilities and ((values < -1e-6) | (values > 1 + 1e-6)).any():
             raise ValueError(f"{type(model).__name__} gave a probability outside 0 to 1.")
         return Risks(values.clip(0, 1) if probabilities else values, probabilities)
-
-
-def as_names(*given: Names) -> list[Hashable]:
-    """The distinct names. A string is one name."""
-    lists = ([names] if isinstance(names, str) else names for names in given)
-    return list(dict.fromkeys(name for names in lists for name in names))
 
 
 def as_rows(X: Any) -> Any:

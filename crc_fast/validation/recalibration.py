@@ -16,14 +16,13 @@ from crc_fast._core.checks import check_choice, check_present, listed
 from crc_fast._core.outcomes import is_survival
 from crc_fast._core.profile import Profile
 from crc_fast._core.risk import class_position, predict_risk, unwrap
-from crc_fast._core.table import Names
+from crc_fast._core.table import Names, as_names
 from crc_fast._kernels.compiler import Array
 from crc_fast.metrics.censoring import weigh
 from crc_fast.metrics.logistic import Coefficient
 from crc_fast.metrics.reliability import EDGE
 from crc_fast.validation.arrival import Arrival, ends
 from crc_fast.validation.external import questions_for
-from crc_fast.validation.questions import as_names
 
 STEPS = 200  # of the integral that gives a restricted mean
 
@@ -193,7 +192,7 @@ class Recalibrated(BaseEstimator):
         check_is_fitted(self)
         if cause not in (None, self.cause):
             raise ValueError(f"Only cause {self.cause} was recalibrated; got cause={cause!r}.")
-        merged = as_names(self.unknown_, unknown)
+        merged = [*dict.fromkeys([*self.unknown_, *as_names(unknown)])]
         return {"unknown": merged} if merged else {}
 
     def _check_one_cause(self) -> None:

@@ -15,10 +15,10 @@ from crc_fast._core.outcomes import read_survival
 from crc_fast._core.profile import Profile
 from crc_fast._core.risk import Risks, ask, predict_risk, take
 from crc_fast._core.seeds import RandomState, seed_sequence
-from crc_fast._core.table import Names, Table
+from crc_fast._core.table import Names, Table, as_names
 from crc_fast._kernels.compiler import Array
 from crc_fast.metrics.censoring import weigh
-from crc_fast.validation.questions import Question, as_names, as_rows, read_patients
+from crc_fast.validation.questions import Question, as_rows, read_patients
 
 
 def innermost(model: Any) -> Any:
@@ -35,14 +35,29 @@ def is_search(model: Any) -> bool:
 
 
 def weight_keyword(model: Any) -> str | None:
-    """The argument of `fit` that takes fractional weights. Our own models take only counts."""
+    """The argument of `fit` that takes fractional weights. Most of our own take only counts."""
     if hasattr(model, "steps"):
         name, last = model.steps[-1]
         return (keyword := weight_keyword(last)) and f"{name}__{keyword}"
     if is_search(model):
         return weight_keyword(model.estimator)
     ours = type(model).__module__.startswith("crc_fast.")
-    return "sample_weight" if has_fit_parameter(model, "sample_weight") and not ours else None
+    able = getattr(model, "takes_fractional_weights", not ours)
+    return "sample_weight" if able and has_fit_parameter(model, "sample_weight") else None
+
+
+def fit_weighted(model: Any, X: Any, y: Array, weights: Array, rng: np.random.Generator) -> Any:
+    """Fit a copy of a classifier. If it takes no fractional weights, rows are repeated."""
+    rows, options = np.flatnonzero(weights), {}
+    # A total above the number whose status is known would claim evidence that is not there.
+    weights = weights / weights[rows].mean()
+    if keyword := weight_keyword(model):
+        options[keyword] = weights[rows]
+    else:  # systematic rounding, class by class, keeps the share of each
+        rows = rows[np.lexsort((rng.random(rows.size), y[rows]))]
+        totals = np.floor(weights[rows].cumsum() + rng.random()).astype(int)
+        rows = rng.permutation(np.repeat(rows, np.diff(totals, prepend=0)))
+    return clone(model).fit(take(X, rows), y[rows], **options)
 
 
 def check_same_question(model: Any, horizon: float | None, cause: int | None) -> None:
@@ -73,18 +88,9 @@ class HorizonClassifier(BaseEstimator):
         X, y = read_patients(X, y)
         read_survival(y)
         cohort = Question(self.horizon, self.cause).cohort(y)
-        weights, options = weigh(cohort).weights, {}
-        rows = np.flatnonzero(weights)
-        # A total above the number whose status is known would claim evidence that is not there.
-        weights = weights / weights[rows].mean()
-        if keyword := weight_keyword(self.model):
-            options[keyword] = weights[rows]
-        else:  # systematic rounding, class by class, keeps the share of cases
-            rng = np.random.default_rng(seed_sequence(self.random_state))
-            rows = rows[np.argsort(cohort.case[rows] + rng.random(rows.size))]
-            totals = np.floor(weights[rows].cumsum() + rng.random()).astype(int)
-            rows = rng.permutation(np.repeat(rows, np.diff(totals, prepend=0)))
-        self.model_ = clone(self.model).fit(take(X, rows), cohort.case[rows].astype(int), **options)
+        rng = np.random.default_rng(seed_sequence(self.random_state))
+        case, weights = cohort.case.astype(int), weigh(cohort).weights
+        self.model_ = fit_weighted(self.model, X, case, weights, rng)
         self.training_ = Profile.of(X, y)
         return self
 
