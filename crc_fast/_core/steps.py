@@ -1,7 +1,8 @@
 """Steps of a pipeline that hand columns on as they are: text, gaps and all."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,13 +15,17 @@ from crc_fast._core.table import Table, record_features
 from crc_fast._kernels.compiler import Array
 
 
-class ColumnStep(BaseEstimator):
+class ColumnStep(BaseEstimator, ABC):
     """Matches columns by name if they had names in training, and else by position."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+    @abstractmethod
+    def fit(self, X: Any, y: Any) -> Self:
+        """It calls `_learn_columns`."""
 
     def _learn_columns(self, names: Sequence[Hashable]) -> None:
         self._names, self._named = list(names), list(names) != [*range(len(names))]

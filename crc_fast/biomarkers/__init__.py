@@ -1,7 +1,7 @@
 """From count matrices to the molecules that bear on survival."""
 
 from crc_fast.biomarkers.barcodes import by_patient, join_clinical, parse_barcodes
-from crc_fast.biomarkers.counts import read_counts, read_targets
+from crc_fast.biomarkers.counts import gene_map, read_counts, read_targets
 from crc_fast.biomarkers.expression import (
     DifferentialExpression,
     differential_expression,
@@ -19,6 +19,7 @@ __all__ = [
     "by_patient",
     "cerna_network",
     "differential_expression",
+    "gene_map",
     "join_clinical",
     "normalise",
     "parse_barcodes",

@@ -105,3 +105,14 @@ def read_targets(
         raise ValueError(f"Row {gaps.argmax() + 1} lacks its gene or its miRNA. Fill or drop it.")
     named = {"gene": gene_names(pairs[gene]), "mirna": gene_names(pairs[mirna])}
     return pd.DataFrame(named).drop_duplicates(ignore_index=True)
+
+
+def gene_map(source: Source, *, old: str, new: str) -> dict[str, str]:
+    """From the names in one column of a table to those in another, for `rename`.
+
+    It holds only the genes that match one to one, so renaming never merges two.
+    """
+    pairs = columns_of(opened(source), [old, new]).dropna()
+    names = pd.DataFrame({key: gene_names(pairs[key]) for key in pairs}).drop_duplicates()
+    names = names[~(names.duplicated(old, keep=False) | names.duplicated(new, keep=False))]
+    return dict(zip(names[old], names[new], strict=True))

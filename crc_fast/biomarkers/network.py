@@ -69,7 +69,7 @@ def cerna_network(
         if not table["gene"].isin(frame.columns).any():
             raise ValueError(
                 f"No gene of {kind}_targets ({listed(table['gene'].unique(), 2)}) is a column of "
-                f"expression ({listed(frame.columns, 2)}). Name the genes alike in both."
+                f"expression ({listed(frame.columns, 2)}). Name the genes alike, as with gene_map."
             )
     lncrna, mrna = (
         table[table["gene"].isin(candidates)].rename(columns={"gene": kind})

@@ -142,3 +142,10 @@ def test_network_matches_scipy():
     assert biomarkers.cerna_network(expression, **tables, genes=[]).nodes.empty
     with pytest.raises(ValueError, match="Name the genes alike"):
         biomarkers.cerna_network(expression.add_prefix("x"), **tables)
+
+
+def test_gene_map_never_merges_genes():
+    table = pd.DataFrame(
+        {"entrez": [1, 1, 2, 2, 3, 4, None], "id": ["ENSG01.1", "ENSG01.2", *"BCDDE"]}
+    )
+    assert biomarkers.gene_map(table, old="entrez", new="id") == {"1": "ENSG01"}

@@ -61,16 +61,48 @@ EXAMPLES = {
         of_risk,
     ),
     "Cox": (lambda: cf.linear.Cox(splines=["age"], ridge=1).fit(X, CAUSES), of_survival),
+    "CutPoints": (
+        lambda: cf.rules.CutPoints(n_boot=3, random_state=0).fit(X, trial["died"]),
+        lambda m, X: m.transform(X)["nodes"].cat.codes,
+    ),
     "EACCD": (
         lambda: cf.EACCD(n_groups=3).fit(FACTORS, CAUSES),
         lambda m, X: (m.predict(X), of_risk(m, X), m.separation()["p_value"]),
     ),
     "Encoder": (lambda: cf.validation.Encoder().fit(X), lambda m, X: m.transform(X)),
+    "Firth": (
+        lambda: cf.linear.Firth().fit(X, trial["died"]),
+        lambda m, X: (m.predict_proba(X), m.coefficients()[["low", "high", "p_value"]]),
+    ),
+    "ForestSelector": (
+        lambda: cf.rules.ForestSelector(n_selected=2, n_trees=5, random_state=0).fit(
+            X, trial["died"]
+        ),
+        lambda m, X: (m.get_support(), m.importance_),
+    ),
     "HorizonClassifier": (
         lambda: cf.validation.HorizonClassifier(
             cf.BARTClassifier(**SHORT), horizon=HORIZON, random_state=0
         ).fit(X, DEATH),
         of_risk,
+    ),
+    "LassoRanker": (
+        lambda: cf.validation.LassoRanker(random_state=0).fit(X, trial["died"]),
+        lambda m, X: (m.get_support(), m.contributions(X)),
+    ),
+    "OverExpression": (
+        lambda: cf.biomarkers.OverExpression(clinical=["rx", "t"]).fit(X),
+        lambda m, X: m.transform(X)[["age", "nodes"]],
+    ),
+    "Logistic": (
+        lambda: cf.linear.Logistic(ridge=1).fit(X, trial["died"] + trial["recurred"]),
+        lambda m, X: (m.predict_proba(X), m.odds_ratios()["se"]),
+    ),
+    "Oversampled": (
+        lambda: cf.validation.Oversampled(cf.linear.Logistic(ridge=1), random_state=0).fit(
+            X, trial["obstruct"]
+        ),
+        lambda m, X: m.predict_proba(X),
     ),
     "Pipeline": (
         lambda: Pipeline([("select", selector()), ("bart", cf.BARTClassifier(**SHORT))]).fit(
@@ -84,11 +116,31 @@ EXAMPLES = {
         ).fit(X[:200], DEATH[:200]),
         of_risk,
     ),
+    "RiskTree": (
+        lambda: cf.RiskTree(n_boot=50, random_state=0).fit(X, trial["died"]),
+        lambda m, X: (m.predict_proba(X), *m.predict_interval(X), m.predict_class(X).codes),
+    ),
     "RiskGroups": (
         lambda: cf.RiskGroups(cf.linear.Cox(ridge=1), horizon=HORIZON, cv=2, random_state=0).fit(
             X, DEATH
         ),
         lambda m, X: (m.predict(X), m.predict_table(X)[["risk", "low", "high"]]),
+    ),
+    "SurvivalSelector": (
+        lambda: cf.biomarkers.SurvivalSelector(clinical=["rx", "t"]).fit(X, DEATH),
+        lambda m, X: (m.get_support(), m.screen_["cox_p"], m.transform(X)["nodes"]),
+    ),
+    "Without": (
+        lambda: cf.validation.missing_data.Without(["rx", "t"]).fit(X, DEATH),
+        lambda m, X: m.transform(X),
+    ),
+    "Screen": (
+        lambda: cf.validation.Screen(force=["rx"], random_state=0).fit(X, DEATH),
+        lambda m, X: (m.get_support(), m.errors_["mse"], m.transform(X).shape),
+    ),
+    "SurvivalClasses": (
+        lambda: cf.validation.SurvivalClasses(cf.linear.Logistic(ridge=1)).fit(X, DEATH),
+        lambda m, X: (m.predict_proba(X), of_risk(m, X)),
     ),
 }
 
