@@ -17,7 +17,7 @@ LASSOS = np.geomspace(1, 1e-3, 46)  # at 1, no standardised column can enter
 
 def subset_fits(gram: Array, owner: Array) -> Array:
     """The best subset of each size."""
-    masks = search(gram, owner)[1][:, owner]
+    masks = search(gram, owner)[:, owner]
     fits = np.zeros(masks.shape)
     for fit, mask in zip(fits, masks, strict=True):
         fit[mask] = solve(gram, np.flatnonzero(mask))[0]

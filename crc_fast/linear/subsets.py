@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import eigvalsh
 
 from crc_fast._core import checks
 from crc_fast._core.columns import as_numbers
@@ -13,9 +12,9 @@ from crc_fast._core.table import Names, Table, as_column, as_names
 from crc_fast._kernels.compiler import Array
 from crc_fast.linear.design import Design
 
-MAX_PREDICTORS, MAX_VISITS = 30, 50_000
+MAX_PREDICTORS, MAX_COLUMNS = 25, 150
+BATCH = 1 << 16  # numbers in a batch of models
 JITTER = 1e-9  # on a diagonal of about 1, so that collinear columns can be solved for
-MEND = "Force or drop some, or screen by ridge and LASSO alone."
 
 
 class Regression:
@@ -67,46 +66,78 @@ def solve(gram: Array, columns: Array) -> tuple[Array, Array]:
     return inverse @ gram[columns, -1], inverse
 
 
-def search(gram: Array, owner: Array) -> tuple[Array, Array]:
-    """By size from 0: the least mean squared error, and a mask of the predictors that give it.
+def error_of(gram: Array, columns: Array) -> float:
+    return float(gram[-1, -1] - solve(gram, columns)[0] @ gram[columns, -1])
 
-    `owner` gives each column's predictor. A visit tries to drop each predictor that is still
-    free. Dropping several costs at least the dearest alone, and at least the sum of their single
-    costs over the largest eigenvalue of their coefficients' correlation.
+
+def backward_order(gram: Array, owner: Array, n: int) -> Array:
+    """The predictors, from the last that backward elimination drops to the first."""
+    kept, dropped = np.ones(n, bool), []
+    for _ in range(n):
+        values, inverse = solve(gram, np.flatnonzero(kept[owner]))
+        own = owner[kept[owner]]
+        costs = np.bincount(
+            own, values * np.linalg.solve(inverse * (own[:, None] == own), values), n
+        )
+        dropped.append(np.where(kept, costs, np.inf).argmin())
+        kept[dropped[-1]] = False
+    return np.array(dropped[::-1], int)
+
+
+def drop_columns(states: Array, width: int) -> Array:
+    """Sweep the leading columns out of each model."""
+    for _ in range(width):
+        states = states[1:, 1:] - states[1:, :1] * (states[:1, 1:] / states[0, 0])
+    return states
+
+
+def search(gram: Array, owner: Array) -> Array:
+    """Sizes from 0 × predictors: a mask of those with the least squared error.
+
+    `owner` gives each column's predictor. From the full model, each predictor in turn is kept or
+    dropped. Dropping never lowers the error, so a model is abandoned once it does worse than the
+    best known of every size that it could reach. Models go in batches, along the last axis.
+    A model's state is the inverse products of its undecided columns, bordered by their
+    coefficients, with minus its error in the corner.
     """
     n = int(owner.max(initial=-1)) + 1
-    if n > MAX_PREDICTORS:
-        raise ValueError(f"Exact search takes {MAX_PREDICTORS} predictors, and has {n:,}. {MEND}")
-    least, best = np.full(n + 1, np.inf), np.zeros((n + 1, n), bool)
-    least[0], together = gram[-1, -1], owner[:, None] == owner
-    waiting = [(np.ones(n, bool), np.arange(n), np.zeros(n + 1))]
-    for _ in range(MAX_VISITS):
-        while waiting and not (waiting[-1][2] < least - 1e-12).any():
-            waiting.pop()
-        if not waiting or not n:
-            return least, best
-        kept, free, _ = waiting.pop()
-        columns, size = np.flatnonzero(kept[owner]), int(kept.sum())
-        values, inverse = solve(gram, columns)
-        error = gram[-1, -1] - values @ gram[columns, -1]
-        if error < least[size]:
-            least[size], best[size] = error, kept
-        if not free.size:
+    if n > MAX_PREDICTORS or owner.size > MAX_COLUMNS:
+        raise ValueError(
+            f"Exact search takes up to {MAX_PREDICTORS} predictors in {MAX_COLUMNS} columns, and "
+            f"there are {n:,} in {owner.size:,}. Force or drop some, or screen with "
+            "methods=['ridge', 'lasso', 'lasso_cv']."
+        )
+    order = backward_order(gram, owner, n)
+    turn = order.argsort()[owner]
+    columns, widths = np.argsort(turn, kind="stable"), np.bincount(turn)
+    least = np.array([error_of(gram, np.flatnonzero(turn < size)) for size in range(n + 1)])
+    best = (1 << np.arange(n + 1)) - 1  # a bit for each turn
+    values, inverse = solve(gram, columns)
+    full = np.block([[inverse, values[:, None]], [values, -least[n]]])
+    waiting = [(0, full[..., None], best[-1:].copy(), np.array([n]))]
+    while waiting:
+        k, states, kept, sizes = waiting.pop()
+        to_beat = np.maximum.accumulate(least[::-1])[::-1]
+        hopeful = np.flatnonzero(-states[-1, -1] < to_beat[sizes - (n - k)] - JITTER / 100)
+        if k == n or not hopeful.size:
             continue
-        at = np.flatnonzero((owner[columns, None] == free).any(axis=1))
-        values, inverse, columns = values[at], inverse[at][:, at], columns[at]
-        inverse = (inverse + inverse.T) / 2
-        blocks = inverse * together[columns][:, columns]
-        costs = np.bincount(owner[columns], values * np.linalg.solve(blocks, values), n)
-        free = free[np.argsort(-costs[free], kind="stable")]
-        cheapest = np.append(0, costs[free[::-1]].cumsum())
-        overlap = eigvalsh(inverse, blocks, check_finite=False)[-1]
-        for k, name in enumerate(free):  # drop this one, and keep those before it
-            floor, cost, n_left = np.full(n + 1, np.inf), costs[name], free.size - k
-            bounds = np.maximum(cost, (cost + cheapest[:n_left]) / overlap)
-            floor[size - n_left : size] = error + bounds[::-1]
-            waiting.append((kept & (np.arange(n) != name), free[k + 1 :], floor))
-    raise ValueError(f"Exact search did not finish in {MAX_VISITS:,} steps. {MEND}")
+        states, kept, sizes = states.take(hopeful, axis=-1), kept[hopeful], sizes[hopeful]
+        without, fewer = drop_columns(states, widths[k]), kept - (1 << k)
+        errors = -without[-1, -1]
+        if (gains := np.flatnonzero(errors < least[sizes - 1])).size:
+            np.minimum.at(least, sizes[gains] - 1, errors[gains])
+            gains = gains[errors[gains] == least[sizes[gains] - 1]]
+            best[sizes[gains] - 1] = fewer[gains]
+        branches: list[Any] = [
+            (without, fewer, sizes - 1),
+            (states[widths[k] :, widths[k] :], kept, sizes),
+        ]
+        if without.size < BATCH:
+            branches = [
+                tuple(np.concatenate(pair, axis=-1) for pair in zip(*branches, strict=True))
+            ]
+        waiting += [(k + 1, *branch) for branch in branches]
+    return (best[:, None] >> order.argsort() & 1).astype(bool)
 
 
 def named(names: Sequence[Hashable], mask: Array) -> list[Hashable]:
@@ -117,12 +148,14 @@ def best_subsets(X: Any, y: Any, *, force: Names = ()) -> pd.DataFrame:
     """For each number of predictors, those with the least residual sum of squares.
 
     A frame by `size`: `predictors`, `rss`, and `bic` as in R's leaps. A predictor enters
-    with all its columns. Those in `force` are always in, and up to 30 others are searched.
+    with all its columns. Those in `force` are always in, and up to 25 others are searched.
     """
     checks.check_aligned(X=X, y=y)
     checks.check_present("y", values := as_numbers("y", as_column("y", y)))
     n, problem = values.size, Regression(Table.of(X), values, np.ones(values.size), force)
-    errors, masks = search(problem.reduced(problem.products())[0], problem.owner)
+    gram = problem.reduced(problem.products())[0]
+    masks = search(gram, problem.owner)
+    errors = np.array([error_of(gram, np.flatnonzero(mask[problem.owner])) for mask in masks])
     chosen = [{*problem.forced, *named(problem.names, mask)} for mask in masks]
     errors, widths = errors.clip(JITTER**2), masks[:, problem.owner].sum(1) + problem.fixed.size
     table = pd.DataFrame(

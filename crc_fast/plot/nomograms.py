@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 FONT, WIDTH, LINE = 8, 7.0, 0.16  # in points; the rulers' length and a line of text, in inches
 TICK, GAP = 0.25, 1.3  # in lines
+STROKE: dict[str, Any] = {"color": "0.15", "linewidth": 0.8}
 
 
 class Ruler(NamedTuple):
@@ -76,16 +77,16 @@ def nomogram(result: Nomogram, *, ax: "Axes | None" = None) -> "Axes":
         made, ax = plt.subplots(layout="constrained")
     inches = WIDTH if made else 0.8 * ax.bbox.width / ax.figure.dpi
     per_letter, depth, titles = 100 * 0.62 * FONT / 72 / inches, 0.0, {}
-    left, right, style = -2.0, 102.0, {"color": "0.15", "linewidth": 0.8}
+    left, right = -2.0, 102.0
     for ruler in rulers(result):
         chosen = lanes(ruler, per_letter)
         most = max(chosen.values())
         depth += most // 2 + GAP + (ruler.title == "Total points")
         titles[depth] = ruler.title
-        ax.plot([ruler.places.min(), ruler.places.max()], [depth, depth], **style)
+        ax.plot([ruler.places.min(), ruler.places.max()], [depth, depth], **STROKE)
         for k, lane in chosen.items():
             x, label, side = ruler.places[k], ruler.labels[k], 1 if lane % 2 else -1
-            ax.plot([x, x], [depth, depth + side * TICK], **style)
+            ax.plot([x, x], [depth, depth + side * TICK], **STROKE)
             y = depth + side * (TICK + 0.5 + lane // 2)
             ax.text(x, y, label, ha="center", va="center", fontsize=FONT, parse_math=False)
             half = (len(label) + 1) * per_letter / 2

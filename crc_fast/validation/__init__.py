@@ -12,13 +12,13 @@ from crc_fast.validation.classes import (
 from crc_fast.validation.external import validate_external
 from crc_fast.validation.groups import RiskGroups
 from crc_fast.validation.internal import compare_learners, tree_curve, validate
-from crc_fast.validation.oversampling import Oversampled
 from crc_fast.validation.missing_data import (
     FeatureRanking,
     LassoRanker,
     missing_data_cases,
     rank_features,
 )
+from crc_fast.validation.oversampling import Oversampled
 from crc_fast.validation.preparation import Encoder, preprocess
 from crc_fast.validation.recalibration import Recalibrated
 from crc_fast.validation.results import Comparison, ExternalValidation, Validation

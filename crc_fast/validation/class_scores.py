@@ -212,7 +212,7 @@ def compare_screening(
     checks.check_level(level)
     X, y = read_patients(X, y)
     X, intervals = pd.DataFrame(X), Intervals.learn(y, cuts, cause)
-    classes = {"cuts": intervals.cuts, "cause": cause, "censored": censored}
+    classes: dict[str, Any] = {"cuts": intervals.cuts, "cause": cause, "censored": censored}
     screen = Screen() if screen is None else screen
     if isinstance(screen, Screen):
         screen = clone(screen).set_params(**classes)

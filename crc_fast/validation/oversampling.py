@@ -64,6 +64,9 @@ class Oversampled(ClassifierMixin, BaseEstimator):
     """
 
     takes_fractional_weights = True
+    model_: Any
+    classes_: Array
+    correction_: Array
 
     def __init__(
         self,

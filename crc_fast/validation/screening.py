@@ -98,7 +98,7 @@ class Screen(SelectorMixin, BaseEstimator):
     Parameters
     ----------
     methods : one or more of "subset", "ridge", "lasso" and "lasso_cv"
-        Exact best subset, of up to 30 predictors; ridge on its strongest predictors; LASSO at the
+        Exact best subset, of up to 25 predictors; ridge on its strongest predictors; LASSO at the
         least error; and LASSO at the simplest fit within one standard error of that.
     force : predictors that are always kept, and never shrunk
     n_folds : each method is tuned on all folds but one, and judged on that one, in turn
@@ -138,7 +138,7 @@ class Screen(SelectorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         methods = [*map(str, as_names(self.methods))]
-        for method in methods or [None]:
+        for method in methods or [""]:
             checks.check_choice("Each method", method, FAMILIES)
         n_folds = checks.check_count("n_folds", self.n_folds, least=3)
         checks.check_aligned(X=X, y=y)
