@@ -19,6 +19,7 @@ from crc_fast.bart.periods import Timeline
 from crc_fast.eaccd.factors import MAX_CELLS, Grid
 from crc_fast.eaccd.staging import Staging
 from crc_fast.metrics.curves import LifeTable
+from crc_fast.rules.nodes import BOTH, LEFT, NONE, Nodes
 
 
 def require(holds: Any, otherwise: str) -> None:
@@ -149,3 +150,33 @@ def check_eaccd(model: Any) -> None:
             check_array("life tables", column, np.float64, max(1, len(life.time)))
     check_array("groups", model._groups, np.int64, grid.size)
     check_range("groups", model._groups, 0, model.n_groups_ + 1)
+
+
+def check_cuts(found: Any) -> None:
+    check_array("cuts", found.cuts, np.float64, None)
+    require(found.cuts.size and (np.diff(found.cuts) > 0).all(), "its cuts are out of order")
+
+
+def check_nodes(nodes: Nodes) -> None:
+    check_array("parents", nodes.parent, np.int64, None)
+    check_array("variables", nodes.variable, np.int64, nodes.size)
+    check_array("sides", nodes.sides, np.int8, nodes.size, None)
+    check_array("totals", nodes.totals, np.float64, nodes.size, 2)
+    check_range("sides", nodes.sides, LEFT, BOTH + 1)
+    check_range("totals", nodes.totals, 0, np.inf)
+    require(nodes.totals.any(axis=1).all(), "a node is empty")
+    waiting = [NONE]
+    for node, parent in enumerate(nodes.parent):
+        require(waiting and waiting.pop() == parent, "its nodes are out of order")
+        waiting += [node, node] if nodes.variable[node] != NONE else []
+    require(not waiting, "a split lacks a branch")
+
+
+def check_risk_tree(model: Any) -> None:
+    check_all("nodes", [nodes := model.nodes_], Nodes)
+    check_all("predictors", [model.training_], Profile)
+    predictors = model.training_.binning.predictors
+    check_range("variables", nodes.variable, NONE, len(predictors))
+    check_array("sides", nodes.sides, np.int8, None, 2 + max(1, *(p.n_codes for p in predictors)))
+    check_array("replicates", model.draws_, np.float32, nodes.size, None)
+    require(model.classes_.shape == (2,), "its classes are missing")
