@@ -1,6 +1,7 @@
 """Logistic regression of two or more classes."""
 
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import Any, Self
@@ -23,7 +24,7 @@ from crc_fast.linear.design import MAX_COLUMNS, Design, independent_columns
 from crc_fast.linear.likelihood import FAINT, UNBOUNDED, Coefficients, check_ridge, maximize
 
 
-class LogOdds(ClassifierMixin, BaseEstimator):
+class LogOdds(ClassifierMixin, BaseEstimator, ABC):
     """A classifier whose log odds are linear in the columns of a `Design`.
 
     `fit` calls `_learn`, and then sets `coef_` and `intercept_` on `design_.matrix(table)`. As in
@@ -39,6 +40,9 @@ class LogOdds(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+    @abstractmethod
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self: ...
 
     def decision_function(self, X: Any, *, unknown: Names = ()) -> Array:
         """The log odds of the second class against the first; of more classes, rows × classes."""

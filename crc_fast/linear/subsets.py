@@ -114,7 +114,7 @@ def search(gram: Array, owner: Array) -> Array:
     best = (1 << np.arange(n + 1)) - 1  # a bit for each turn
     values, inverse = solve(gram, columns)
     full = np.block([[inverse, values[:, None]], [values, -least[n]]])
-    waiting = [(0, full[..., None], best[-1:].copy(), np.array([n]))]
+    waiting: list[Any] = [(0, full[..., None], best[-1:].copy(), np.array([n]))]
     while waiting:
         k, states, kept, sizes = waiting.pop()
         to_beat = np.maximum.accumulate(least[::-1])[::-1]

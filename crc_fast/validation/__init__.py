@@ -1,6 +1,6 @@
 """How a model does on new patients: by refitting it in folds, or in another cohort."""
 
-from crc_fast.validation.boosting import Boosted
+from crc_fast.validation.boosting import boosted
 from crc_fast.validation.class_scores import ScreeningComparison, class_auc, compare_screening
 from crc_fast.validation.classes import (
     SurvivalClasses,
@@ -26,7 +26,6 @@ from crc_fast.validation.screening import Screen
 from crc_fast.validation.wrappers import CompleteCases, HorizonClassifier
 
 __all__ = [
-    "Boosted",
     "Comparison",
     "CompleteCases",
     "Encoder",
@@ -41,6 +40,7 @@ __all__ = [
     "ScreeningComparison",
     "SurvivalClasses",
     "Validation",
+    "boosted",
     "class_auc",
     "class_nomograms",
     "class_probabilities",

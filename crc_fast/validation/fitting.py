@@ -67,6 +67,8 @@ def fresh_copy(model: Any, seed: int, serial: bool) -> Any:
                 part.set_params(allow_writing_files=False)
             if not given.keys() & {"verbose", "silent", "logging_level"}:
                 part.set_params(verbose=False)
+            if serial:
+                part.set_params(thread_count=1)
         greedy = any(kind.__module__.startswith(GREEDY) for kind in type(part).__mro__)
         if serial and given.get("n_jobs", 1) not in ((1,) if greedy else (1, None)):
             part.set_params(n_jobs=1)

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
+from sklearn.ensemble import VotingClassifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
@@ -41,6 +42,9 @@ def weight_keyword(model: Any) -> str | None:
         return (keyword := weight_keyword(last)) and f"{name}__{keyword}"
     if is_search(model):
         return weight_keyword(model.estimator)
+    if isinstance(model, VotingClassifier):  # its fit does not name the argument
+        able = all(weight_keyword(voter) == "sample_weight" for _, voter in model.estimators)
+        return "sample_weight" if able else None
     ours = type(model).__module__.startswith("crc_fast.")
     able = getattr(model, "takes_fractional_weights", not ours)
     return "sample_weight" if able and has_fit_parameter(model, "sample_weight") else None

@@ -168,7 +168,9 @@ def test_boosters_take_named_classes_and_leave_nothing(library, tmp_path, monkey
     module = pytest.importorskip(library)
     monkeypatch.chdir(tmp_path)
     names = np.array(["early", "middle", "late"])[TRUE]
-    model = v.Boosted(library, n_trees=20, n_jobs=1).fit(X, names)
+    model = v.boosted(library, n_trees=20, n_jobs=1).fit(X, names)
+    weighted = v.SurvivalClasses(v.boosted(library, n_jobs=1)).fit(X, Y)
+    assert_allclose(weighted.predict_proba(X).mean(axis=0), SHARES, atol=0.02)
     assert roc_auc_score(names == "late", model.predict_proba(X)[:, 1]) > 0.75
     bare = module.XGBClassifier if library == "xgboost" else module.CatBoostClassifier
     classes = v.SurvivalClasses(make_pipeline(v.Encoder(), bare(n_estimators=5))).fit(X, Y)
