@@ -4,7 +4,18 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crc_fast import clinical, datasets, explain, linear, metrics, validation
+    from crc_fast import (
+        biomarkers,
+        clinical,
+        datasets,
+        explain,
+        linear,
+        metrics,
+        plot,
+        rules,
+        studies,
+        validation,
+    )
     from crc_fast._core.outcomes import outcome
     from crc_fast.bart import BARTClassifier, BARTRegressor, BARTSurvival
     from crc_fast.clinical import read_cohort
@@ -17,6 +28,7 @@ if TYPE_CHECKING:
     )
     from crc_fast.metrics import Estimate, auc, brier, c_index, compare
     from crc_fast.persist import load, save
+    from crc_fast.rules import RiskTree
     from crc_fast.validation import RiskGroups, validate, validate_external
 
 __version__ = "0.1.0"
@@ -27,7 +39,9 @@ __all__ = [
     "BARTSurvival",
     "Estimate",
     "RiskGroups",
+    "RiskTree",
     "auc",
+    "biomarkers",
     "brier",
     "c_index",
     "clinical",
@@ -40,10 +54,13 @@ __all__ = [
     "outcome",
     "partial_dependence",
     "permutation_importance",
+    "plot",
     "read_cohort",
+    "rules",
     "save",
     "select_variables",
     "shap_values",
+    "studies",
     "validate",
     "validate_external",
     "validation",
@@ -56,6 +73,7 @@ _HOMES = {
     ),
     "EACCD": "eaccd",
     "read_cohort": "clinical",
+    "RiskTree": "rules",
     "outcome": "_core.outcomes",
     **dict.fromkeys(["BARTClassifier", "BARTRegressor", "BARTSurvival"], "bart"),
     **dict.fromkeys(["Estimate", "auc", "brier", "c_index", "compare"], "metrics"),

@@ -14,11 +14,15 @@ from crc_fast.cli import main
 ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"cli"},
+    {"commands"},
     {"demo"},
+    {"studies"},
+    {"report", "calculator"},
+    {"plot"},
     {"persist"},
     {"validation"},
     {"explain"},
-    {"bart", "eaccd", "linear"},
+    {"bart", "eaccd", "linear", "rules", "biomarkers"},
     {"datasets"},
     {"clinical"},
     {"metrics"},
