@@ -1,15 +1,20 @@
-"""Threads and progress bars."""
+"""Threads, tasks and progress bars."""
 
 import functools
 import numbers
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import joblib
+from joblib.parallel import get_active_backend
+
+from crc_fast._core import checkpoints
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -80,6 +85,69 @@ def progress_bar(total: int, label: str, unit: str, show: bool) -> Iterator[Adva
         yield bar.update
 
 
+@dataclass(frozen=True, eq=False)
+class Work:
+    """A task, and by position, the arguments that all its calls share. It travels once."""
+
+    task: Callable[..., Any]
+    shared: dict[int, Any]
+
+    def __call__(self, own: dict[int, Any]) -> Any:
+        given = self.shared | own
+        # What the task runs in turn stays here, and keeps no checkpoints of its own.
+        with joblib.parallel_config(backend="threading"), checkpoints.kept_in(None, inherit=False):
+            return self.task(*(given[k] for k in range(len(given))))
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """One call's own arguments, wrapped so that Dask neither looks inside nor scatters them."""
+
+    number: int
+    own: dict[int, Any]
+
+
+class Run:
+    """Threads cannot be killed, so their tasks ask whether anyone still waits for them."""
+
+    over = False
+
+
+RUN: ContextVar[Run | None] = ContextVar("run", default=None)
+
+
+def stop_if_abandoned() -> None:
+    if (run := RUN.get()) is not None and run.over:
+        raise CancelledError
+
+
+def perform(work: Work, call: Call, run: Run) -> tuple[int, Any]:
+    token = RUN.set(run)
+    try:
+        return call.number, work(call.own)
+    finally:
+        RUN.reset(token)
+
+
+def as_it_is(work: Work) -> Work:
+    return work
+
+
+def cluster() -> Any:
+    """The Dask client that joblib has been pointed at, if any."""
+    return getattr(get_active_backend()[0], "client", None)
+
+
+def sent_ahead(work: Work) -> Any:
+    """On a cluster, a future that each worker fetches once, and that outlives their deaths."""
+    if (client := cluster()) is None:
+        return work
+    import dask
+
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+        return client.submit(as_it_is, work, pure=False)
+
+
 def run_tasks(
     task: Callable[..., Result],
     arguments: Sequence[tuple[Any, ...]],
@@ -88,10 +156,24 @@ def run_tasks(
     progress: bool,
 ) -> list[Result]:
     """Run long, picklable tasks under joblib: on threads, unless the user chose otherwise."""
-    results = []
-    with progress_bar(len(arguments), label, "task", progress) as advance:
-        pool = joblib.Parallel(n_threads(n_jobs), prefer="threads", return_as="generator")
-        for result in pool(joblib.delayed(task)(*given) for given in arguments):
-            results.append(result)
-            advance(1)
-    return results
+    columns = enumerate(zip(*arguments, strict=True))
+    work = Work(task, {k: given[0] for k, given in columns if all(g is given[0] for g in given)})
+    calls = [
+        Call(number, {k: value for k, value in enumerate(given) if k not in work.shared})
+        for number, given in enumerate(arguments)
+    ]
+    store = checkpoints.Store(work, calls)
+    results, sent = store.finished(), sent_ahead(work)
+    waiting = [call for call in calls if call.number not in results]
+    pool, run = joblib.Parallel(n_threads(n_jobs), prefer="threads", return_as="generator"), Run()
+    try:
+        with progress_bar(len(waiting), label, "task", progress) as advance:
+            for number, result in pool(
+                joblib.delayed(perform)(sent, call, run) for call in waiting
+            ):
+                store.keep(number, result)
+                results[number] = result
+                advance(1)
+    finally:
+        run.over = True
+    return [results[call.number] for call in calls]

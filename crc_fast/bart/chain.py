@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from crc_fast._core.tasks import stop_if_abandoned
 from crc_fast._kernels.bart import state
 from crc_fast._kernels.bart.compact import compact_splits, merge_terms
 from crc_fast._kernels.bart.latents import PROBIT_UNIT
@@ -12,7 +13,7 @@ from crc_fast._kernels.bart.parameters import coarsest_unit, reach
 from crc_fast._kernels.bart.residuals import add_trees
 from crc_fast._kernels.bart.row_sets import as_row_set, empty_row_sets
 from crc_fast._kernels.bart.sweep import run_sweeps
-from crc_fast._kernels.compiler import Array, aligned_zeros
+from crc_fast._kernels.compiler import Array, Record, aligned_zeros
 from crc_fast._kernels.normal import LANES
 from crc_fast._kernels.random import new_stream
 from crc_fast.bart.forest import probit
@@ -91,10 +92,13 @@ class Runner:
 
     journal: state.Journal
 
-    def __init__(self, problem: Problem, seed: np.random.SeedSequence) -> None:
+    def __init__(self, problem: Problem, start: np.random.SeedSequence | state.Chain) -> None:
         self.problem = problem
-        self.chain = new_chain(problem, seed)
-        self.status = self.chain.status[0]
+        self.chain = start if isinstance(start, state.Chain) else new_chain(problem, start)
+
+    @property
+    def status(self) -> Record:
+        return self.chain.status[0]
 
     def run(self, n_burn: int, n_draws: int, thin: int, keep: bool = True) -> Iterator[int]:
         """Go on from where the chain stands, a slice at a time. Yield each slice's sweeps."""
@@ -118,6 +122,7 @@ class Runner:
         stride = math.ceil(SLICE / (problem.n_trees + 10) / (problem.cost + TREE_COST))
         warm = start if problem.warm_up is None else start + n_burn // 4
         while start < end:
+            stop_if_abandoned()
             self.make_room()
             if self.status["off_scale"]:
                 self.rescale()

@@ -1,5 +1,7 @@
 """Runs a fit's chains, for as long as was asked or until they settle."""
 
+import copy
+import itertools
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,12 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from crc_fast._core.tasks import progress_bar, run_in_slices, thread_map
+from crc_fast._core.tasks import cluster, progress_bar, run_in_slices, run_tasks, thread_map
+from crc_fast._kernels.bart.state import Chain, Journal
 from crc_fast._kernels.compiler import Array
 from crc_fast.bart.chain import Runner
 from crc_fast.bart.diagnostics import Diagnostics
 from crc_fast.bart.forest import TreeSum, pool
 from crc_fast.bart.problems import Problem
+
+Lengths = tuple[int, int, int]  # burn-in, draws, thinning
 
 FIRST_ROUND = 1000  # sweeps of burn-in, and as many again over which draws are kept
 HALVING_ROWS = (250_000, 1_000_000)  # each halves it: chains soon agree on so much data
@@ -62,10 +67,12 @@ def sample(
     groups = [[Runner(p, s) for s in seed.spawn(schedule.n_chains)] for p in problems]
     runners, done = [runner for group in groups for runner in group], 0
     for n_burn, thin in schedule.rounds(problems[0].rows.n_rows):
-        jobs = [runner.run(n_burn - done, schedule.n_draws, thin) for runner in runners]
-        sweeps = n_burn + thin * schedule.n_draws
-        with progress_bar((sweeps - done) * len(jobs), "BART", "sweep", progress) as advance:
-            run_in_slices(jobs, threads, advance)
+        lengths, sweeps = (n_burn - done, schedule.n_draws, thin), n_burn + thin * schedule.n_draws
+        if cluster() is not None:
+            run_afar(problems, groups, lengths, progress)
+        else:
+            with progress_bar((sweeps - done) * len(runners), "BART", "sweep", progress) as advance:
+                run_in_slices([runner.run(*lengths) for runner in runners], threads, advance)
         done = sweeps
         trace = np.concatenate([np.stack([r.trace() for r in group], axis=1) for group in groups])
         diagnostics = Diagnostics(trace, acceptance_rates(runners), n_burn, thin)
@@ -88,6 +95,25 @@ def sample(
         noise_variances=np.concatenate([runner.journal.noise_variances for runner in groups[0]]),
         diagnostics=diagnostics,
     )
+
+
+def run_afar(
+    problems: Sequence[Problem], groups: list[list[Runner]], lengths: Lengths, progress: bool
+) -> None:
+    """Run each chain's round as a task on the cluster."""
+    tasks = [(problems, k, r.chain, lengths) for k, group in enumerate(groups) for r in group]
+    results = run_tasks(run_round, tasks, None, "BART", progress)
+    for runner, result in zip(itertools.chain(*groups), results, strict=True):
+        runner.chain, runner.journal = result
+
+
+def run_round(
+    problems: Sequence[Problem], k: int, chain: Chain, lengths: Lengths
+) -> tuple[Chain, Journal]:
+    runner = Runner(problems[k], copy.deepcopy(chain))  # a task may be run again
+    for _ in runner.run(*lengths):
+        pass
+    return runner.chain, runner.journal
 
 
 def acceptance_rates(runners: Sequence[Runner]) -> dict[str, float]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -121,10 +120,18 @@ class OneTreeSum(AnyModel):
         names = model.binning_.names if model._named and self.table.named else self.table.columns
         self.positions = {name: j for j, name in enumerate(names)}
         self.size = 64 * max(1, BLOCK_DRAWS // 64 // self.trees.n_draws)
-        trees, codes, size = self.trees, self.codes, self.size
-        self.whole = lru_cache(CACHED_BLOCKS)(
-            lambda start: trees.tiles(codes[:, start : start + size])
-        )
+        self.held: dict[int, Array] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"held": {}}
+
+    def whole(self, start: int) -> Array:
+        """The tiles of a block of unaltered rows."""
+        if (tiles := self.held.get(start)) is None:
+            tiles = self.trees.tiles(self.codes[:, start : start + self.size])
+            if len(self.held) < CACHED_BLOCKS:
+                self.held[start] = tiles
+        return tiles
 
     def encode(self, name: Hashable, values: pd.Series) -> Array:
         codes = np.empty(len(values), self.codes.dtype)

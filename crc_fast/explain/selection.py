@@ -10,9 +10,10 @@ import pandas as pd
 from scipy.stats import false_discovery_control
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 
-from crc_fast._core import checks
+from crc_fast._core import checkpoints, checks
 from crc_fast._core.binning import Binning
 from crc_fast._core.columns import as_numbers, check_classes
+from crc_fast._core.files import FilePath
 from crc_fast._core.outcomes import check_cause, is_survival, read_survival
 from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.table import Table, as_column
@@ -39,6 +40,7 @@ class Options(TypedDict, total=False):
     n_fits: int
     n_jobs: int | None
     progress: bool
+    checkpoint: FilePath | None
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Protocol:
     n_fits: int = 10
     n_jobs: int | None = None
     progress: bool = True
+    checkpoint: FilePath | None = None
 
     def check(self, n_predictors: int) -> None:
         checks.check_choice("rule", self.rule, ("local", "global_max", "global_se", "fdr"))
@@ -130,14 +133,18 @@ class Subject:
 
 
 def inclusions(
-    subject: Subject, protocol: Protocol, fits: list[tuple[bool, np.random.SeedSequence]]
+    subject: Subject,
+    n_trees: int,
+    n_burn: int,
+    n_draws: int,
+    fits: list[tuple[bool, np.random.SeedSequence]],
 ) -> Array:
     """Each predictor's share of the splits in some fits, each of which may shuffle y."""
-    shares, recipe = [], RECIPES["classic"]._replace(n_trees=protocol.n_trees)
+    shares, recipe = [], RECIPES["classic"]._replace(n_trees=n_trees)
     for shuffled, seed in fits:
         rows, target = subject.paired(np.random.default_rng(seed.spawn(1)[0]) if shuffled else None)
         runner = Runner(subject.layout.problem(rows, target, recipe, None), seed)
-        for _ in runner.run(protocol.n_burn, protocol.n_draws, thin=1, keep=False):
+        for _ in runner.run(n_burn, n_draws, thin=1, keep=False):
             pass
         uses = runner.journal.uses[: len(subject.codes)]
         shares.append(uses / max(uses.sum(), 1))
@@ -156,8 +163,10 @@ def select(
     seeds = seed.spawn(protocol.n_fits + protocol.n_permutations)
     size = min(-(-TASK // subject.rows.n_rows), 10)
     fits = [(k >= protocol.n_fits, seed) for k, seed in enumerate(seeds)]
-    tasks = [(subject, protocol, fits[k : k + size]) for k in range(0, len(fits), size)]
-    shares = np.vstack(run_tasks(inclusions, tasks, protocol.n_jobs, "Selecting", progress))
+    lengths = protocol.n_trees, protocol.n_burn, protocol.n_draws
+    tasks = [(subject, *lengths, fits[k : k + size]) for k in range(0, len(fits), size)]
+    with checkpoints.kept_in(protocol.checkpoint):
+        shares = np.vstack(run_tasks(inclusions, tasks, protocol.n_jobs, "Selecting", progress))
     verdict = protocol.judge(shares[: protocol.n_fits].mean(axis=0), shares[protocol.n_fits :])
     return pd.DataFrame(verdict, index=pd.Index(binning.names, name="predictor"))
 
@@ -205,6 +214,8 @@ def select_variables(
 
     The rule is `"local"` (each predictor against its own null), `"global_max"` or `"global_se"`
     (which hold the chance of any false selection to alpha), or `"fdr"`.
+
+    With a `random_state` and a `checkpoint` folder, a repeated call takes up where one was stopped.
     """
     protocol, seed = Protocol(n_permutations, **options), seed_sequence(random_state)
     return select(*binned(X, y, protocol, seed), protocol, seed, protocol.progress)

@@ -1,7 +1,9 @@
 """Fits a fresh copy of a model to some patients, and asks it about others."""
 
 import functools
+import threading
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,8 @@ from crc_fast.validation.splits import Split
 from crc_fast.validation.wrappers import HorizonClassifier, innermost
 
 GREEDY = ("crc_fast", "xgboost", "lightgbm")  # for these, n_jobs=None means every core
+
+GENERATOR = threading.RLock()  # see `shares_a_generator`
 
 thread_pools = functools.cache(ThreadpoolController)
 
@@ -115,7 +119,10 @@ def fit_and_ask(
     rows, model = split.train(len(y)), fresh_copy(model, seed, serial)
     train, test = (take(X, rows), y[rows]), X if everyone else take(X, split.test)
     try:
-        with thread_pools().select(user_api="openmp").limit(limits=1 if serial else None):
+        with (
+            GENERATOR if shares_a_generator(model) else nullcontext(),
+            thread_pools().select(user_api="openmp").limit(limits=1 if serial else None),
+        ):
             if is_survival(y) and is_classifier(model):
                 copies = (
                     HorizonClassifier(model, horizon=q.horizon, cause=q.cause, random_state=seed)

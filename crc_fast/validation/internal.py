@@ -13,10 +13,10 @@ from crc_fast._core import checks
 from crc_fast._core.outcomes import is_survival
 from crc_fast._core.risk import Risks
 from crc_fast._core.seeds import RandomState, seed_sequence
-from crc_fast._core.tasks import n_threads, run_tasks
+from crc_fast._core.tasks import cluster, n_threads, run_tasks
 from crc_fast.metrics.cohort import Cohort
 from crc_fast.validation import scores
-from crc_fast.validation.fitting import check_model, fit_and_ask, shares_a_generator, thread_pools
+from crc_fast.validation.fitting import check_model, fit_and_ask, thread_pools
 from crc_fast.validation.questions import Horizons, read_patients, read_questions
 from crc_fast.validation.results import Comparison, Validation
 from crc_fast.validation.splits import Plan, Split, make_plan
@@ -118,8 +118,7 @@ def compare_learners(
     bootstrap, rows = plan.scheme == "bootstrap", np.arange(len(y))
     splits = [*plan.splits, *plan.ranking, *[Split(0, "all", rows, rows)] * bootstrap]
     threads = min(n_threads(given.n_jobs), len(splits) * len(names))
-    threads = 1 if shares_a_generator([*learners.values()]) else threads
-    serial = threads > 1 or given.n_jobs is not None
+    serial = threads > 1 or given.n_jobs is not None or cluster() is not None
     tasks = [
         (model, X, y, questions, split, bootstrap, seed, serial)
         for split, seed in zip(splits, for_fits.integers(2**31, size=len(splits)), strict=True)

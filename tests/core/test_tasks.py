@@ -1,5 +1,7 @@
 import io
 import sys
+import threading
+from concurrent.futures import CancelledError
 
 import pytest
 
@@ -34,3 +36,23 @@ def test_a_bar_needs_someone_to_see_it(monkeypatch, terminal, show):
     monkeypatch.setattr(sys, "stderr", stream)
     with tasks.progress_bar(2, "Working", "step", show) as advance:
         assert hasattr(advance, "__self__") == (terminal and show)
+
+
+def test_a_task_on_a_thread_learns_that_it_was_abandoned():
+    begun, abandoned, stopped = (threading.Event() for _ in range(3))
+
+    def task(k):
+        if k == 0:
+            begun.wait(30)
+            raise KeyboardInterrupt
+        tasks.stop_if_abandoned()
+        begun.set()
+        abandoned.wait(30)
+        with pytest.raises(CancelledError):
+            tasks.stop_if_abandoned()
+        stopped.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        tasks.run_tasks(task, [(0,), (1,)], 2, "", False)
+    abandoned.set()
+    assert stopped.wait(30)
