@@ -170,8 +170,7 @@ class Vocabulary:
     def typed(self, i: int, name: str) -> Any:
         at, codes = self.spans[i], self.codes[i]
         known = ~self.missing[at]
-        words = re.sub(r"[\W_]+", " ", re.sub("(?<=[a-z])(?=[A-Z])", " ", name)).lower().strip()
-        identifies = bool(_IDENTIFIER.search(words))
+        words, identifies = _words_of(name), names_an_identifier(name)
         if fit := self._marks_that_fit(i):
             if self.long[at].any() or self._keeps_zeros(i, words, identifies):
                 return self.text(i)
@@ -330,3 +329,11 @@ def _full_year(year: str) -> str:
     """A year of two digits is the latest such year that has begun."""
     now = date.today().year
     return year if len(year) == 4 else str(now - (now - int(year)) % 100)
+
+
+def _words_of(name: str) -> str:
+    return re.sub(r"[\W_]+", " ", re.sub("(?<=[a-z])(?=[A-Z])", " ", name)).lower().strip()
+
+
+def names_an_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER.search(_words_of(name)))

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from crc_fast._core.checks import listed, nearest_hint
+from crc_fast._core.table import as_names
 from crc_fast._kernels.compiler import Array
 from crc_fast.clinical.cells import AmbiguousColumn, Spelling, Vocabulary
 from crc_fast.clinical.files import Cells, Layout, open_cells
@@ -26,15 +27,24 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
 def read_cohort(
-    path: str | os.PathLike[str], *, columns: Words | None = None, **options: Any
+    path: str | os.PathLike[str],
+    *,
+    columns: Words | None = None,
+    needed: Words | None = None,
+    **options: Any,
 ) -> pd.DataFrame:
     """Read a file of patients. The options are those of `read_table`.
 
     A download from cBioPortal, GDC, TCGA-CDR or SEER*Stat is known by its columns, and gives a row
     a patient with the standard columns added; `columns` chooses among all of those. Any other file
     gives what `read_table` gives.
+
+    With `needed`, only those columns must be unambiguous. Any other that is not stays text.
     """
     frame, source, faults = _read(path, columns=columns, whole_source=True, **options)
+    if needed is not None or source is None:
+        wanted = faults if needed is None else as_names(needed)
+        _refuse(path, {name: fault for name, fault in faults.items() if name in wanted})
     if source is None:
         return frame
     try:
@@ -146,7 +156,7 @@ def _read(
             typed[name] = vocabulary.text(i)  # as levels, it would pass for a factor in a model
             faults[name] = f"Column {name!r} {error}."
     # A known source has many untidy columns that nobody asked for. They stay as they are written.
-    if source is None or (columns is not None and not whole_source):
+    if not whole_source and (source is None or columns is not None):
         _refuse(file, faults)
     frame = pd.DataFrame(typed)
     return (frame if rows.all() else frame[rows].reset_index(drop=True)), source, faults

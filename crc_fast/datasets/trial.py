@@ -4,8 +4,8 @@ from importlib import resources
 
 import pandas as pd
 
+from crc_fast._core.outcomes import DAYS
 from crc_fast.clinical.nodes import n_from_nodes
-from crc_fast.clinical.sources.listing import DAYS_A_MONTH
 from crc_fast.clinical.staging import ajcc_stage
 
 
@@ -43,9 +43,9 @@ def colon_trial() -> pd.DataFrame:
         n=n_from_nodes(trial["nodes"]),
         m=pd.Categorical(["M0"] * len(trial), ["M0", "M1"], ordered=True),
         nodes_positive=trial["nodes"],
-        os_months=trial["os_days"] / DAYS_A_MONTH,
+        os_months=trial["os_days"] / DAYS["months"],
         os_event=trial["died"],
-        dfs_months=trial["recurrence_days"] / DAYS_A_MONTH,
+        dfs_months=trial["recurrence_days"] / DAYS["months"],
         dfs_event=trial["recurred"] | trial["died"],
         stage=lambda frame: ajcc_stage(frame["t"], frame["n"], frame["m"]),
     )

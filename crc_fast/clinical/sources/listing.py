@@ -11,12 +11,11 @@ import pandas as pd
 
 from crc_fast._core.checks import listed
 from crc_fast._core.columns import label_key
-from crc_fast._core.outcomes import DAYS, status_code
+from crc_fast._core.outcomes import status_code
 from crc_fast._kernels.compiler import Array
 from crc_fast.clinical.spellings import Coding, translate
 from crc_fast.clinical.staging import ajcc_stage
 
-DAYS_A_MONTH = DAYS["months"]
 ALIVE, CANCER, OTHER_CAUSE = 0, 1, 2
 VITAL_STATUS = {"alive": 0, "dead": 1}  # no numbers: their meaning differs between releases
 

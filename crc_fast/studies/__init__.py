@@ -1,0 +1,1 @@
+"""Each paper's whole analysis, for your own cohort."""
