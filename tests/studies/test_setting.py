@@ -44,7 +44,7 @@ def test_an_untidy_column_matters_only_if_it_is_used(trial, tmp_path):
         ({"predictors": ["id"]}, "identifies the patients"),
         ({"predictors": ["dfs_event"]}, "is an outcome"),
         ({"time": "os_day", "event": "died"}, "Did you mean 'os_days'"),
-        ({"time": "os_days"}, "Name the columns"),
+        ({"time": "os_days"}, "Name the follow-up time"),
         ({"time": "os_days", "event": "died", "horizon": 5}, "in its unit"),
         ({"horizon": 1826}, "past the end of follow-up"),
         ({"where": "Age > 50"}, "Did you mean 'age'"),
