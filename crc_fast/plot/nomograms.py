@@ -1,16 +1,15 @@
 """Draws a nomogram."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from crc_fast._kernels.compiler import Array
 from crc_fast.linear.design import MISSING
 from crc_fast.linear.nomograms import Nomogram
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from crc_fast.plot import parts, style
+from crc_fast.plot.style import Axes
 
 FONT, WIDTH, LINE = 8, 7.0, 0.16  # in points; the rulers' length and a line of text, in inches
 TICK, GAP = 0.25, 1.3  # in lines
@@ -66,16 +65,11 @@ def lanes(ruler: Ruler, per_letter: float) -> dict[int, int]:
     return chosen
 
 
-def nomogram(result: Nomogram, *, ax: "Axes | None" = None) -> "Axes":
+def nomogram(result: Nomogram, *, ax: Axes | None = None) -> Axes:
     """Draw the result of `cf.linear.nomogram`: a ruler for each predictor, total and outcome."""
-    if not isinstance(result, Nomogram):
-        raise TypeError(f"Pass the result of cf.linear.nomogram; got {type(result).__name__}.")
-    made: Any = None
-    if ax is None:
-        import matplotlib.pyplot as plt
-
-        made, ax = plt.subplots(layout="constrained")
-    inches = WIDTH if made else 0.8 * ax.bbox.width / ax.figure.dpi
+    parts.expect(result, Nomogram, "cf.linear.nomogram")
+    made, ax = ax is None, style.axes(ax)
+    inches = WIDTH if made else 0.8 * parts.room(ax)[0] / 72
     per_letter, depth, titles = 100 * 0.62 * FONT / 72 / inches, 0.0, {}
     left, right = -2.0, 102.0
     for ruler in rulers(result):
@@ -98,5 +92,5 @@ def nomogram(result: Nomogram, *, ax: "Axes | None" = None) -> "Axes":
     ax.spines[:].set_visible(False)
     if made:
         margin = 0.3 + max(map(len, titles.values())) * 0.62 * (FONT + 1) / 72
-        made.set_size_inches(WIDTH * (right - left) / 100 + margin, LINE * depth + 0.2)
+        ax.figure.set_size_inches(WIDTH * (right - left) / 100 + margin, LINE * depth + 0.2)
     return ax
