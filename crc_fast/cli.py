@@ -20,7 +20,7 @@ FLAGS = {
     **{
         f"{name}=": f"--{name} "
         for name in [
-            *("time", "event", "horizon", "cause", "counts", "targets"),
+            *("time", "event", "horizon", "cause", "counts", "targets", "unknown"),
             *("sheet", "sep", "decimal", "encoding", "missing", "text", "header"),
         ]
     },
@@ -123,6 +123,7 @@ def make_parser() -> Parser:
 def one_line(message: Any) -> str:
     text = " ".join(str(message).split())
     flagged = re.sub(rf"\b({'|'.join(FLAGS)})", lambda match: FLAGS[match[1]], text)
+    flagged = re.sub(r"--unknown \[('[^']*')\]", r"--unknown \1", flagged)
     return re.sub(r"(--[\w-]+) ([ .,])", r"\1\2", flagged)
 
 

@@ -52,11 +52,16 @@ def run(study: str, file: str, out: str, **options: Any) -> None:
 def predict(model: str, file: str, **options: Any) -> None:
     from crc_fast.report.cells import to_csv
     from crc_fast.studies.guards import identifiers_of
+    from crc_fast.validation.predictions import Scorer
 
-    loaded = cf.load(model)
-    needed = [str(name) for name in getattr(loaded, "feature_names_in_", ())]
-    patients = cf.read_cohort(file, needed=needed, **reading_options(options))
-    table = cf.validation.predict_table(loaded, patients, **options).reset_index(drop=True)
+    reading, unknown = reading_options(options), options.pop("unknown", ())
+    scorer = Scorer.of(cf.load(model), **options)
+    if not scorer.named:
+        raise ValueError("This model has no names to find its columns by. Fit it to a frame.")
+    needed = [str(p.name) for p in scorer.predictors if p.name not in unknown]
+    patients = cf.read_cohort(file, needed=needed, **reading)
+    table = scorer.table(patients, unknown).reset_index(drop=True)
+    table = table if "mean" in table else table.round(6)
     names = identifiers_of(patients)
     key = "patient" if "patient" in names else next(iter(names), "row")
     table.insert(0, key, patients[key].array if names else table.index + 1)

@@ -19,6 +19,7 @@ from crc_fast.validation.missing_data import (
     rank_features,
 )
 from crc_fast.validation.oversampling import Oversampled
+from crc_fast.validation.predictions import predict_table
 from crc_fast.validation.preparation import Encoder, preprocess
 from crc_fast.validation.recalibration import Recalibrated
 from crc_fast.validation.results import Comparison, ExternalValidation, Validation
@@ -48,6 +49,7 @@ __all__ = [
     "compare_learners",
     "compare_screening",
     "missing_data_cases",
+    "predict_table",
     "preprocess",
     "rank_features",
     "survival_class",
