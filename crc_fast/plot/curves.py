@@ -10,7 +10,7 @@ from crc_fast.metrics import Curve
 from crc_fast.plot import parts, style
 from crc_fast.plot.style import Axes
 
-BELOW = 42  # points from the axis to the table's heading
+BELOW, KEY = 42, 28  # in points: from the axis to the table's heading, and a sample of a line
 
 
 def survival_curves(
@@ -57,9 +57,11 @@ def survival_curves(
     ax.set(xlim=(0, end), ylim=(0, min(1.02, 1.2 * top)), ylabel=kind.capitalize())
     ax.set_xlabel(f"Time ({unit})" if unit else "Time")
     ax.set_xticks(ticks(ax, end, unit, max(c.at_risk(0) for c in groups.values())))
-    parts.key(ax, lines, groups)
+    keyed = at_risk and n > 5  # a long legend would crowd the curves, so the table serves as one
+    if not keyed:
+        parts.key(ax, lines, groups)
     if at_risk:
-        numbers_at_risk(ax, groups)
+        numbers_at_risk(ax, groups, lines if keyed else [])
     return ax
 
 
@@ -75,8 +77,11 @@ def ticks(ax: Axes, end: float, unit: str | None, most: int) -> Any:
     return times[times <= end]
 
 
-def numbers_at_risk(ax: Axes, groups: dict[Any, Curve]) -> None:
+def numbers_at_risk(ax: Axes, groups: dict[Any, Curve], keys: list[Any]) -> None:
     """Texts that hang from the axis, so that a layout makes room for them in any panel."""
+    from matplotlib.lines import Line2D
+    from matplotlib.transforms import ScaledTranslation
+
     times, (width, height) = ax.get_xticks(), parts.room(ax)
     pitch = float(np.clip(0.55 * height / (len(groups) + 1), 6.5, 11))
     counts = [[f"{count:,}" for count in curve.at_risk(times)] for curve in groups.values()]
@@ -88,7 +93,20 @@ def numbers_at_risk(ax: Axes, groups: dict[Any, Curve]) -> None:
         ax.annotate(text, (time, 0), (shift, -BELOW - row * pitch), **place, **look)
 
     write("Number at risk", 0, 0, left + 6, fontweight="bold")
+    for row, line in enumerate(keys, 1):
+        key, inches = Line2D([], []), ax.figure.dpi_scale_trans
+        key.update_from(line)
+        key.set_data(np.array([left - KEY + 4, left]) / 72, [-(BELOW + row * pitch) / 72] * 2)
+        key.set(transform=inches + ScaledTranslation(0, 0, ax.transAxes), clip_on=False)
+        ax.add_artist(key)
+    left -= KEY * bool(keys)
     for row, (label, texts) in enumerate(zip(groups, counts, strict=True), 1):
-        write(style.plain(parts.fitted(label, int(max(12, width / 15)))), 0, row, left, ha="right")
+        write(
+            style.plain(parts.fitted(label, int(max(12, width / pitch / 1.2)))),
+            0,
+            row,
+            left,
+            ha="right",
+        )
         for time, text in zip(times, texts, strict=True):
             write(text, time, row, ha="center")

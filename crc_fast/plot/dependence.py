@@ -24,28 +24,32 @@ def partial_dependence(
     """A frame of `cf.partial_dependence`, or a dict of them, as by fold.
 
     Numbers make a line with a band, and levels make dots with bars, as does the missing value.
-    `rug` is the patients' own values of a number, which are marked along the axis.
+    `rug` is the patients' own values of a number, which are marked along the axis. For two
+    predictors, each value of the second has a line.
     """
     frames = parts.by_label(result)
     for frame in frames.values():
         parts.expect_columns(frame, ["value", "mean", "low", "high"], "cf.partial_dependence")
-        if "second_value" in frame:
-            raise ValueError(
-                "For two predictors, pass dict(list(frame.groupby('second_value'))) "
-                "of the frame, each without that column."
+    if any("second_value" in frame for frame in frames.values()):
+        frames = {
+            f"{label} {MISSING if pd.isna(second) else second}".strip(): part
+            for label, frame in frames.items()
+            for second, part in frame.groupby(
+                "second_value", sort=False, observed=True, dropna=False
             )
+        }
     values = pd.concat([frame["value"] for frame in frames.values()]).infer_objects()
     known, ax = values.dropna().drop_duplicates(), style.axes(ax)
     numeric = values.dtype.kind in "iuf" and len(known) > 2
     if numeric:
         places, texts = number_axis(ax, known, rug)
-        gap = places[-1] + 0.22 * (known.max() - known.min())
-        gap = max(gap, known.max() + 0.12 * (known.max() - known.min()))
+        apart = min(0.8, 55 / parts.room(ax)[0])  # of the range: room for the word
+        gap = known.max() + apart * (known.max() - known.min())
     else:
         known = known.sort_values() if values.dtype != object else known
         texts = [f"{v:g}" if isinstance(v, float) else str(v) for v in known]
         places, gap = [*range(len(known))], len(known)
-    lines, n, step = [], len(frames), (known.max() - known.min()) / 8 if numeric else 1
+    lines, n, step = [], len(frames), (gap - known.max()) / 2 if numeric else 1
     for k, frame in enumerate(frames.values()):
         gaps, look = frame["value"].isna().to_numpy(), style.line(k)
         x = (
@@ -72,8 +76,9 @@ def partial_dependence(
     slant |= {"rotation_mode": "anchor", "fontsize": min(8, 0.7 * parts.room(ax)[0] / len(texts))}
     texts = [style.plain(parts.fitted(text, 20)) for text in texts]
     ax.set_xticks(places, texts, **(slant if crowded else {"fontsize": 9}))
-    ax.set_xlabel(style.plain(parts.fitted(name, int(parts.room(ax)[0] / 5.5), 2)))
-    ax.set_ylabel(style.plain(label))
+    ax.set_xlabel(style.plain(parts.fitted(name, int(parts.room(ax)[0] / 4.6), 3)), fontsize=9)
+    ax.set_ylabel(style.plain(parts.fitted(label, int(parts.room(ax)[1] / 8), 3)), fontsize=9)
+    ax.tick_params(axis="y", labelsize=9)
     ax.margins(y=0.1)
     parts.key(ax, lines, frames)
     return ax
@@ -90,7 +95,8 @@ def number_axis(ax: Axes, grid: pd.Series, rug: Any) -> tuple[list[Any], list[st
         values = values[:: values.size // MAX_RUG + 1]
         look = {"color": "black", "alpha": 0.3, "linewidth": 0.7}
         ax.vlines(values, 0, 0.035, transform=ax.get_xaxis_transform(), **look)
-    n_steps, whole = int(np.clip(parts.room(ax)[0] / 45, 3, 7)), bool((grid % 1 == 0).all())
+    n_steps, whole = int(np.clip(parts.room(ax)[0] / 45, 2, 7)), bool((grid % 1 == 0).all())
     ticks = MaxNLocator(n_steps, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)
-    ticks = ticks[(ticks >= low) & (ticks <= high)]
+    ticks = ticks[(ticks >= low) & (ticks <= high)].round(12)
+    ticks = ticks[:: 1 + (ticks.size > n_steps)]  # the locator may give more than it was asked for
     return [*ticks], [f"{tick:,.10g}" for tick in ticks]

@@ -79,13 +79,15 @@ def name_rows(ax: Axes, names: Iterable[Any]) -> float:
     """Label the rows 0, 1, … from the top, and return the size of type that they have room for."""
     names, (width, height) = [*names], room(ax)
     pitch = min(height, ax.figure.bbox.height * 72 / ax.figure.dpi - 50) / len(names)
-    size = float(np.clip(0.8 * pitch, 3, SMALL + 1))
-    letters, n_lines = int(max(14, 0.8 * width / size)), int(np.clip(pitch / size / 1.25, 1, 3))
-    texts = [style.plain(fitted(name, letters, n_lines)) for name in names]
+    for size in np.linspace(1, 0.7, 4) * np.clip(0.8 * pitch, 3, SMALL + 1):
+        letters, n_lines = int(max(14, 0.9 * width / size)), int(np.clip(pitch / size / 1.3, 1, 3))
+        texts = [style.plain(fitted(name, letters, n_lines)) for name in names]
+        if size < 6.5 or not any("…" in text for text in texts):  # shrink sooner than cut
+            break
     ax.set_yticks(range(len(names)), texts, fontsize=size)
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
-    return size
+    return float(size)
 
 
 def beside(ax: Axes, texts: Iterable[str], size: float) -> None:

@@ -61,26 +61,29 @@ def decision_curve(
         parts.expect_columns(frame, [*columns, "low", "high"], "cf.metrics.decision_curve")
     first = next(iter(frames.values()))
     everyone = pd.concat(frames.values())
-    if (everyone.groupby("threshold")["treat_all"].std() > 1e-3).any():
-        raise ValueError(
-            "The curves differ in treat_all, so they are of different patients or outcomes, and "
-            "their net benefits cannot be compared. Draw each on its own axes."
-        )
     ax, lines = style.axes(ax), []
     for k, frame in enumerate(frames.values()):
         lines += ax.plot(frame["threshold"], frame["net_benefit"], **style.line(k))
     if len(frames) == 1:
         x, low, high = first["threshold"], first["low"], first["high"]
         ax.fill_between(x, low, high, color=style.COLOURS[0], **parts.BAND)
-    all_treated = everyone.groupby("threshold")["treat_all"].first()
-    lines += ax.plot(all_treated.index, all_treated, color="0.7", linewidth=2.5, zorder=1)
+    # Treating all is one line only if the curves are of the same patients and outcome.
+    shared = not (everyone.groupby("threshold")["treat_all"].std() > 1e-3).any()
+    labels = ["Model" if label == "" else label for label in frames]
+    if shared:
+        all_treated = everyone.groupby("threshold")["treat_all"].first()
+        lines += ax.plot(all_treated.index, all_treated, color="0.7", linewidth=2.5, zorder=1)
+    else:
+        for k, frame in enumerate(frames.values()):
+            look = style.line(k) | {"alpha": 0.3, "linewidth": 2.5, "zorder": 1}
+            lines += ax.plot(frame["threshold"], frame["treat_all"], **look)
+    labels += ["Treat all"] if shared else [f"Treat all: {label}" for label in labels]
     lines.append(ax.axhline(0, color="black", linewidth=0.8, zorder=1))
     top = max(everyone[columns[1:]].max().max(), 0.01)
     last = everyone["threshold"][everyone["net_benefit"] != 0].max()  # beyond it nobody is treated
     ax.set(xlim=(0, min(1, last + 0.05)), ylim=(-0.2 * top, 1.15 * top))
     ax.set(xlabel="Risk at which to treat", ylabel="Net benefit")
-    labels = ["Model" if label == "" else label for label in frames]
-    parts.key(ax, lines, [*labels, "Treat all", "Treat none"], "upper right")
+    parts.key(ax, lines, [*labels, "Treat none"], "upper right")
     return ax
 
 
@@ -89,9 +92,11 @@ def learners(
 ) -> Axes:
     """Each learner's held-out figure and its interval, the best first."""
     scores = comparison.scores if isinstance(comparison, Comparison) else comparison
-    parts.expect_columns(scores, ["value", "low", "high"], "cf.compare_learners")
+    parts.expect_columns(scores, ["value", "low", "high"], "cf.validation.compare_learners")
     if scores.index.nlevels < 2 or "metric" not in scores.index.names:
-        raise ValueError("The scores must be by learner and metric, as cf.compare_learners has it.")
+        raise ValueError(
+            "The scores must be by learner and metric, as cf.validation.compare_learners has it."
+        )
     checks.check_choice("metric", metric, [*scores.index.unique("metric")])
     own = scores.xs(metric, level="metric")
     loss = own["value"] * (1 if metric == "brier" else -1)

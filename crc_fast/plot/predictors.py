@@ -58,13 +58,13 @@ def importance(
 def swarm(values: Array, span: float, rng: np.random.Generator) -> Array:
     """Offsets within a row, which spread further where more values lie together."""
     _, bins, counts = np.unique((80 * values / span).round(), False, True, True)
-    return 0.4 * rng.uniform(-1, 1, values.size) * np.sqrt(counts[bins] / counts.max())
+    return 0.33 * rng.uniform(-1, 1, values.size) * np.sqrt(counts[bins] / counts.max())
 
 
 def shap_summary(result: ShapValues, *, ax: Axes | None = None) -> Axes:
     """A dot for each patient's Shapley value, shaded by the rank of the predictor's value.
 
-    Levels are ranked in their own order, or else alphabetically. A missing value is a cross.
+    Levels are ranked in their own order, or else alphabetically. A gap is a cross below the row.
     """
     parts.expect(result, ShapValues, "cf.shap_values")
     n_patients, n_predictors = result.values.shape
@@ -81,7 +81,8 @@ def shap_summary(result: ShapValues, *, ax: Axes | None = None) -> Axes:
     look = {"cmap": "viridis_r", "vmin": -0.12, "vmax": 1, "linewidths": 0, "rasterized": True}
     dots = ax.scatter(values[~gaps], y[~gaps], 7, shade[~gaps], **look)
     if gaps.any():
-        crosses = ax.scatter(values[gaps], y[gaps], 10, style.COLOURS[1], "x", linewidths=0.6)
+        lane = np.nonzero(gaps)[1] + 0.44  # apart, since in grey they would pass for a shade
+        crosses = ax.scatter(values[gaps], lane, 10, style.COLOURS[1], marker="x", linewidths=0.6)
         above = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
         style.legend(ax, [crosses], ["Missing"], handletextpad=0.1, **above)
     ax.axvline(0, **parts.GUIDE)

@@ -8,11 +8,21 @@ import pandas as pd
 
 from crc_fast.plot import parts, style
 from crc_fast.plot.style import Axes
+from crc_fast.validation.hazards import ALL
 
 SOURCE = "hazard_ratios or odds_ratios"
 NAMING = ("cause", "target", "analysis", "stage", "predictor", "term", "group", "reference")
 WIDEST = 100  # the axis goes no further from 1 than this factor
 MAX_RATIOS = 100
+LADDERS: list[list[float]] = [
+    [0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 1.75, 2],
+    [0.5, 0.75, 1, 1.5, 2],
+    [0.6, 1, 1.7],
+    [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100],
+    [0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100],
+    [0.01, 0.1, 1, 10, 100],
+    [0.02, 1, 50],
+]
 
 
 def row_names(frame: pd.DataFrame, labels: str | Sequence[str] | None) -> list[str]:
@@ -26,33 +36,36 @@ def row_names(frame: pd.DataFrame, labels: str | Sequence[str] | None) -> list[s
     names = []
     for row in frame[labels].to_dict("records"):
         words = {c: str(v) for c, v in row.items() if pd.notna(v) and v != ""}
-        words |= {
-            c: f"{c} {words[c]}"
-            for c in ("cause", "stage")
-            if row.get(c, "") != "" and c in words and not words[c].lower().startswith(c)
-        }
+        for name in words.keys() & {"cause", "stage"}:
+            if words[name] == ALL:
+                words[name] = "all stages"
+            elif not words[name].lower().startswith(name):
+                words[name] = f"{name} {words[name]}"
         versus = words.pop("reference", "") if len(words) > 1 else ""
         names.append(", ".join(dict.fromkeys(words.values())) + f" vs {versus}" * bool(versus))
     return names
 
 
-def figure(value: float) -> str:
+def figure(value: float, digits: int) -> str:
     if np.isinf(value):
         return "∞"
-    return f"{value:.2f}" if 0.1 <= value < 100 else f"{value:.3g}" if value > 1 else f"{value:.2g}"
+    return f"{value:.{digits}f}" if 0.1 <= value < 100 else f"{value:.{2 + (value > 1)}g}"
 
 
 def in_words(ratio: float, low: float, high: float) -> str:
+    """With enough decimals to tell the ends of a narrow interval apart."""
     if not 0 < ratio < np.inf:
         return "not estimable"
-    interval = "no interval" if np.isnan(low + high) else f"{figure(low)} to {figure(high)}"
-    return f"{figure(ratio)} ({interval})"
+    if np.isnan(low + high):
+        return f"{figure(ratio, 2)} (no interval)"
+    digits = next((k for k in range(2, 6) if high - low > 2 / 10**k), 6)
+    return f"{figure(ratio, digits)} ({figure(low, digits)} to {figure(high, digits)})"
 
 
 def forest(
     frame: pd.DataFrame, *, labels: str | Sequence[str] | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Hazard or odds ratios on a log axis, with their figures. `labels` are columns to name rows by.
+    """Hazard or odds ratios on a log axis, with their figures. `labels` are the naming columns.
 
     An arrow marks an interval that runs off the axis.
     """
@@ -85,10 +98,6 @@ def forest(
 
 def log_ticks(left: float, right: float, most: int) -> list[float]:
     """Round ratios that include 1, as fine as there is room for."""
-    powers = np.arange(-7, 8)
-    fine = [0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 1.75, 2] if right < 2.5 > 1 / left else []
-    ladders = [fine, fine[1::2], *(base**powers for base in (2.0, 4.0, 10.0, 100.0))]
-    inside = ([t for t in ladder if left <= t <= right] for ladder in ladders)
-    return next(
-        ticks for ticks in inside if 0 < len(ticks) <= most and ticks[0] not in 2.0 ** powers[:4]
-    )
+    ladders = LADDERS if max(right, 1 / left) < 2.5 else LADDERS[3:]
+    inside = ([tick for tick in ladder if left <= tick <= right] for ladder in ladders)
+    return next(ticks for ticks in inside if len(ticks) <= most)
