@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import crc_fast as cf
+from crc_fast import demo
 from crc_fast.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -61,8 +62,11 @@ def test_every_public_name_resolves():
     assert not hasattr(cf, "nonsense")
 
 
-def test_the_demo(capsys):
-    assert main(["demo"]) == 0
+def test_the_demo(capsys, monkeypatch, tmp_path):
+    monkeypatch.setitem(demo.run_demo.__kwdefaults__, "effort", "quick")
+    assert main(["demo", "--out", str(tmp_path)]) == 0
+    assert "cross-validated AUC" in (tmp_path / "report.html").read_text("utf-8")
+    assert cf.load(tmp_path / "model.crc").labels_ == ("low", "intermediate", "high")
     printed = capsys.readouterr().out
     assert float(re.search(r"held-out patients: (0\.\d+)", printed)[1]) > 0.62
     assert re.search(r"splits:\n  nodes", printed)

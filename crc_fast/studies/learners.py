@@ -1,18 +1,19 @@
-"""The papers' learners, as pipelines that take a clinical frame and tune themselves in each fold."""
+"""The papers' learners, as pipelines that take a clinical frame and are tuned in each fold."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 from sklearn import ensemble
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import ColumnTransformer
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
 from crc_fast._core import checks
@@ -28,8 +29,9 @@ LISTS = {
     "survival_classes": ("linear regression", "linear discriminant", "XGBoost", "CatBoost"),
     "biomarker_model": ("logistic", "SVM", "random forest", "AdaBoost", "stacking", "voting"),
 }
+MILD = {0: 0.7, 1: 1.3}  # the class weights of the biomarker paper's logistic regression
 WEIGHTED = (
-    "Learners with balanced class weights overstate the risk of the rarer outcome, so they are "
+    "Learners with class weights overstate the risk of the rarer outcome, so they are "
     "judged on how they rank and classify patients, and get no Brier score or calibration."
 )
 
@@ -89,7 +91,7 @@ class Workshop:
         return self.tuned(model, C=[0.1, 0.03, 0.3, 1])
 
     def logistic(self) -> Any:
-        model = LogisticRegression(class_weight=self.class_weight, max_iter=1000)
+        model = LogisticRegression(class_weight=self.class_weight and MILD, max_iter=1000)
         return self.weighted(self.tuned(model, C=[1, 0.01, 0.1, 10]))
 
     def plain_forest(self) -> Any:
@@ -209,9 +211,11 @@ def learners(
     return Learners(models, notes)
 
 
+def seeing(columns: Sequence[Hashable], model: Any) -> Pipeline:
+    """A model that sees only these columns, so that it can be compared on a wider frame."""
+    return make_pipeline(FunctionTransformer(itemgetter([*columns])), model)
+
+
 def stage_alone(column: Hashable, model: Any = None) -> Pipeline:
-    """A model, by default Cox's, that sees only one column of the frame."""
-    only = ColumnTransformer(
-        [("stage", "passthrough", [column])], verbose_feature_names_out=False
-    ).set_output(transform="pandas")
-    return make_pipeline(only, Cox() if model is None else model)
+    """A model of one column, by default Cox's."""
+    return seeing([column], Cox() if model is None else model)

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 import crc_fast
+from crc_fast import plot
 from crc_fast._core.outcomes import read_survival
 from crc_fast.clinical import contradictions, status_at, table_one
-from crc_fast.report import Section, Table
+from crc_fast.report import Figure, Section, Table
 from crc_fast.studies.enrolment import Cohort
 from crc_fast.studies.setting import Setting
 
@@ -37,6 +38,11 @@ def in_words(names: Sequence[Any]) -> str:
     """As in `a, b and c`."""
     *others, last = map(str, names)
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def drawing(function: Any, *results: Any, **options: Any) -> Any:
+    """What a `Figure` draws, from one of `cf.plot`'s functions."""
+    return lambda ax: function(*results, ax=ax, **options)
 
 
 def n_events(setting: Setting, cohort: Cohort) -> int:
@@ -72,6 +78,13 @@ def account(setting: Setting, cohort: Cohort, prefix: str, by: Hashable | None) 
         + " ".join(cohort.patients.attrs.get("notes", ()))
     )
     yield Table(f"{prefix}flow", f"{who}: flow of patients", cohort.flow)
+    if n_steps := int((cohort.flow["removed"] > 0).sum()):
+        yield Figure(
+            f"{prefix}flow",
+            f"{who}: who was analysed",
+            lambda ax: plot.flow(cohort.flow, ax=ax),
+            size=(6.4, 0.8 + 0.8 * n_steps),
+        )
     label = f"status at {setting.when}" if by not in cohort.patients else by
     groups = np.asarray(status) if by not in cohort.patients else cohort.patients[by]
     described = cohort.X.drop(columns=label, errors="ignore")

@@ -42,6 +42,10 @@ MAX_GROUPS = 20
 MANY = 10  # patients; so many do not agree by chance
 
 
+class TiedRisksError(ValueError):
+    """The risks take too few values to fill the groups."""
+
+
 def offers(method: str) -> Any:
     """A method that is there only if the model has it."""
 
@@ -374,7 +378,7 @@ def quantile_cuts(risk: Array, hashes: Array, shares: Array) -> Array:
     below = counts.cumsum() / risk.size
     gaps = np.array([np.abs(below - share).argmin() for share in shares])
     if not np.diff(gaps, append=values.size - 1).all():
-        raise ValueError(
+        raise TiedRisksError(
             f"So many patients have the same risk that one of {gaps.size + 1} groups would be "
             "empty. Ask for fewer, or state thresholds=."
         )

@@ -1,0 +1,1 @@
+"""The BART risk study, a module for each part of its report."""
