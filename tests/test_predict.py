@@ -39,7 +39,8 @@ def test_every_saved_model_gives_a_table_or_says_why_not(name):
             predict_table(saved(name), trial)
         return
     table = predict_table(saved(name), trial, horizon=36 if name in TIMED else None)
-    assert table.index.equals(trial.index) and table.columns[-1] == "group"
+    assert table.index.equals(trial.index)
+    assert table.columns[-1] == "group"
     value, low, high = table.to_numpy()[:, :3].astype(float).T
     assert np.isfinite(value).mean() > 0.95
     assert not ((low > value) | (high < value)).any()
@@ -130,5 +131,7 @@ def test_the_command_names_its_own_flag_in_one_line(tmp_path, capsys):
     command = ["predict", str(SAVED / "v1" / "RiskGroups.crc"), str(file)]
     assert main(command) == 1
     out, err = capsys.readouterr()
-    assert not out and err.count("\n") == 1 and "--unknown" in err
+    assert not out
+    assert err.count("\n") == 1
+    assert "--unknown" in err
     assert main([*command, "--unknown", "rx"]) == 0

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import is_regressor
-from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core import checks
@@ -64,7 +63,8 @@ def parts_of(model: Any) -> list[Any]:
 
 
 def keeps_columns(step: Any) -> bool:
-    return isinstance(step, ColumnStep | SelectorMixin)
+    """Whether a predictor can be followed through it by name."""
+    return isinstance(step, ColumnStep) and hasattr(step, "feature_names_in_")
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,13 +105,12 @@ class Scorer:
     def predictors(self) -> list[Predictor]:
         """Those that bear on the risk. New patients need no others."""
         names = set(self.training.binning.names) - set(getattr(self.last, "unknown_", ()))
-        for step in self.steps if self.named else ():
+        for step in self.steps:
             if not keeps_columns(step):
                 break
             names &= set(step.get_feature_names_out())
         else:
-            if self.named or not self.steps:
-                names &= set(getattr(self.last, "predictors_", names))
+            names &= set(getattr(self.last, "predictors_", names))
         return [p for p in self.training.binning.predictors if p.name in names]
 
     @property
@@ -122,8 +121,7 @@ class Scorer:
     @property
     def averages(self) -> bool:
         """Whether a predictor may be unknown."""
-        traceable = all(self.named and keeps_columns(step) for step in self.steps)
-        return traceable and averages_itself(self.last)
+        return all(map(keeps_columns, self.steps)) and averages_itself(self.last)
 
     @property
     def needs_horizon(self) -> bool:
@@ -198,7 +196,8 @@ class Scorer:
         return {"risk": risk, "low": low, "high": high, "group": self._group(X, risk, options)}
 
     def _by_class(self, X: Any, labels: Any, level: float, options: Any) -> dict[str, Any]:
-        shares, columns = self.last.predict_proba(X, **options), {}
+        shares = self.last.predict_proba(X, **options)
+        columns: dict[str, Any] = {}
         for label, risk in zip(np.asarray(labels).tolist(), shares.T, strict=True):
             low, high = self._interval(X, level, options | {"target": label})
             columns |= {f"risk_{label}": risk, f"low_{label}": low, f"high_{label}": high}
