@@ -71,9 +71,8 @@ def ticks(ax: Axes, end: float, unit: str | None, most: int) -> Any:
 
     n_steps = int(np.clip(0.6 * parts.room(ax)[0] / (5 * len(f"{most:,}") + 12), 2, 8))
     year = 12 if unit == "months" and end >= 36 else 1
-    times = year * MaxNLocator(n_steps, steps=[1, 2, 5, 10], integer=year > 1).tick_values(
-        0, end / year
-    )
+    locator = MaxNLocator(n_steps, steps=[1, 2, 5, 10], integer=year > 1)
+    times = year * np.asarray(locator.tick_values(0, end / year))
     return times[times <= end]
 
 

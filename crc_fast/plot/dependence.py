@@ -96,7 +96,8 @@ def number_axis(ax: Axes, grid: pd.Series, rug: Any) -> tuple[list[Any], list[st
         look = {"color": "black", "alpha": 0.3, "linewidth": 0.7}
         ax.vlines(values, 0, 0.035, transform=ax.get_xaxis_transform(), **look)
     n_steps, whole = int(np.clip(parts.room(ax)[0] / 45, 2, 7)), bool((grid % 1 == 0).all())
-    ticks = MaxNLocator(n_steps, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)
+    locator = MaxNLocator(n_steps, steps=[1, 2, 5, 10], integer=whole)
+    ticks = np.asarray(locator.tick_values(low, high))
     ticks = ticks[(ticks >= low) & (ticks <= high)].round(12)
     ticks = ticks[:: 1 + (ticks.size > n_steps)]  # the locator may give more than it was asked for
     return [*ticks], [f"{tick:,.10g}" for tick in ticks]

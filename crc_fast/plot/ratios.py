@@ -82,7 +82,8 @@ def forest(
     pad = (reach.max() / reach.min()) ** 0.06
     left, right = reach.min() / pad, reach.max() * pad
     ax, (ratio, low, high) = style.axes(ax, parts.rows_size(len(frame), 7.5)), figures.T
-    ax.set(xscale="log", xlim=(left, right), xlabel=column.replace("_", " ").capitalize())
+    title = column.replace("_", " ").capitalize()
+    ax.set(xscale="log", xlim=(left, right), xlabel=f"{title} (log scale)")
     parts.intervals(ax, ratio, low.clip(left, right), high.clip(left, right))
     for end, beyond, arrow in (left, figures < left, "<"), (right, figures > right, ">"):
         if (rows := np.flatnonzero(beyond.any(axis=1))).size:
