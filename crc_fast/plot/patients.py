@@ -15,7 +15,7 @@ def flow(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     counts = [table["left"].iloc[0] + table["removed"].iloc[0], *steps["left"]]
     ax = style.axes(ax, (6.4, 0.8 + 0.8 * len(steps)))
     width, height = parts.room(ax)
-    size = min(9, height / len(counts) / 3.6)
+    size = min(9, width / 27, height / len(counts) / 3.6)
     box = {"boxstyle": "square,pad=0.45", "facecolor": "white", "linewidth": 0.8}
     arrow = {"color": "black", "linewidth": 0.8, "shrinkA": 0, "shrinkB": 0}
     reach = size * (0.36 * len(f"{counts[0]:,} analysed") + 2)  # in points, to clear the boxes
@@ -31,7 +31,7 @@ def flow(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
             fork = {"xy": (TRUNK, k - 0.5), "xytext": (reach, 0), "textcoords": "offset points"}
             ax.annotate("", arrowprops=across, **fork)
             text = f"{steps['removed'].iloc[k - 1]:,} removed: {steps.index[k - 1]}"
-            ax.annotate(style.plain(parts.fitted(text, int(width / size), 2)), **fork, **look)
+            ax.annotate(style.plain(parts.fitted(text, int(0.8 * width / size), 2)), **fork, **look)
     ax.set(xlim=(0, 1), ylim=(len(steps) + 0.35, -0.35))
     ax.set_axis_off()
     return ax
