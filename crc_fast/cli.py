@@ -21,6 +21,7 @@ FLAGS = {
         f"{name}=": f"--{name} "
         for name in [
             *("time", "event", "horizon", "cause", "counts", "targets", "unknown"),
+            *("cuts", "genes", "samples"),
             *("sheet", "sep", "decimal", "encoding", "missing", "text", "header"),
         ]
     },
@@ -87,7 +88,14 @@ def add_run(parser: argparse.ArgumentParser) -> None:
     add("--stage", metavar="COL", help="bart-risk, staging: the stage to compare with")
     add("--cuts", type=times, metavar="T,T", help="survival-classes: the times between classes")
     add("--counts", metavar="FILE", help="biomarker-model: counts, genes by samples")
-    add("--targets", nargs="+", metavar="FILE", help="biomarker-model: miRNA target tables")
+    add("--mirna-counts", metavar="FILE", help="biomarker-model: counts of miRNAs")
+    add(
+        "--targets", nargs="+", metavar="FILE", help="biomarker-model: of lncRNAs, then of mRNAs"
+    )
+    add("--genes", metavar="FILE", help="biomarker-model: the genes' symbols and identifiers")
+    add(
+        "--samples", metavar="FILE", help="biomarker-model: each one's patient and tissue"
+    )
     add_reading(parser)
 
 
@@ -121,7 +129,7 @@ def make_parser() -> Parser:
 
 
 def one_line(message: Any) -> str:
-    text = " ".join(str(message).split())
+    text = re.sub(r"^X has", "The file has", " ".join(str(message).split()))
     flagged = re.sub(rf"\b({'|'.join(FLAGS)})", lambda match: FLAGS[match[1]], text)
     flagged = re.sub(r"--unknown \[('[^']*')\]", r"--unknown \1", flagged)
     return re.sub(r"(--[\w-]+) ([ .,])", r"\1\2", flagged)

@@ -12,7 +12,8 @@ from typing import Any
 import crc_fast as cf
 
 READING = ("sheet", "header", "sep", "decimal", "dayfirst", "encoding", "missing", "text")
-OWN = ("stage", "cuts", "counts", "targets")  # options that only some studies take
+# Options that only some studies take.
+OWN = ("stage", "cuts", "counts", "targets", "mirna_counts", "genes", "samples")
 
 
 def reading_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -33,7 +34,7 @@ def run(study: str, file: str, out: str, **options: Any) -> None:
     parameters = inspect.signature(recipe).parameters
     for name in OWN:
         if name in options and name not in parameters:
-            raise ValueError(f"{study} takes no --{name}.")
+            raise ValueError(f"{study} takes no --{name.replace('_', '-')}.")
         if (
             name in parameters
             and name not in options
@@ -64,7 +65,7 @@ def predict(model: str, file: str, **options: Any) -> None:
     table = table if "mean" in table else table.round(6)
     names = identifiers_of(patients)
     key = "patient" if "patient" in names else next(iter(names), "row")
-    table.insert(0, key, patients[key].array if names else table.index + 1)
+    table.insert(0, key, patients[key].convert_dtypes().array if names else table.index + 1)
     sys.stdout.write(to_csv(table, "\n"))
 
 
