@@ -1,12 +1,14 @@
 """The one way to ask any model for its risks."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from crc_fast._core.checks import check_choice
 from crc_fast._core.outcomes import check_horizon
+from crc_fast._core.table import Names, Table, as_names
 from crc_fast._kernels.compiler import Array
 
 BLOCK = 1 << 22
@@ -21,6 +23,35 @@ def unwrap(model: Any, X: Any) -> tuple[Any, Any]:
             model, X = model[-1], model[:-1].transform(X) if len(model) > 1 else X
         else:
             return model, X
+
+
+def left_out(model: Any) -> Iterator[Hashable]:
+    """The columns that a pipeline's selectors do not hand on."""
+    model = getattr(model, "best_estimator_", model)
+    for _, step in getattr(model, "steps", ()):
+        yield from left_out(step)
+        if hasattr(step, "get_support") and hasattr(step, "feature_names_in_"):
+            yield from step.feature_names_in_[~step.get_support()]
+
+
+def unwrap_unknown(model: Any, X: Any, unknown: Names) -> tuple[Any, Any, dict[str, Any]]:
+    """`unwrap`, and the option that names the `unknown` predictors which get as far as the model.
+
+    The steps before it see them as gaps.
+    """
+    if unknown := as_names(unknown):
+        piped = hasattr(getattr(model, "best_estimator_", model), "steps")
+        if piped and isinstance(X, pd.DataFrame | Mapping):
+            X = pd.DataFrame(Table.of(X).columns | dict.fromkeys(unknown, np.nan))
+        dropped = {*left_out(model)}
+        unknown = [name for name in unknown if name not in dropped]
+    return *unwrap(model, X), {"unknown": unknown} if unknown else {}
+
+
+def call(model: Any, method: str, X: Any, unknown: Names) -> Any:
+    """A method of the model inside, with the `unknown` predictors averaged over."""
+    model, X, options = unwrap_unknown(model, X, unknown)
+    return getattr(model, method)(X, **options)
 
 
 class Risks(NamedTuple):
@@ -56,8 +87,8 @@ def ask(
     unknown: Sequence[Hashable] = (),
 ) -> Risks:
     """`predict_risk`, which also says what kind of answer the model gave."""
-    model, X = unwrap(model, X)
-    name, options = type(model).__name__, {"unknown": unknown} if len(unknown) else {}
+    model, X, options = unwrap_unknown(model, X, unknown)
+    name = type(model).__name__
     if hasattr(model, "classes_"):
         return class_risk(model, X, target, probability, options)
     if hasattr(model, "predict_risk") and horizon is not None:
@@ -113,5 +144,5 @@ def class_risk(model: Any, X: Any, target: Any, probability: bool, options: Any)
         return Risks(model.predict_proba(X, **options)[:, k], True)
     if probability:
         raise TypeError(f"{type(model).__name__} has no predict_proba, so it gives no probability.")
-    scores = model.decision_function(X)
+    scores = model.decision_function(X, **options)
     return Risks(scores[:, k] if scores.ndim == 2 else scores * (2 * k - 1), False)

@@ -3,19 +3,13 @@
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core.seeds import RandomState
-from crc_fast._core.table import Table, record_features
-from crc_fast._kernels.compiler import Array
+from crc_fast._core.steps import ColumnSelector
 from crc_fast.explain.selection import Rule, select_variables
 
 
-class BARTSelector(SelectorMixin, BaseEstimator):
+class BARTSelector(ColumnSelector):
     """Keeps the columns that `select_variables` selects, as they are: text, gaps and all.
 
     The parameters are that function's. So that a later step has something to fit, `min_selected`
@@ -51,32 +45,11 @@ class BARTSelector(SelectorMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.progress = progress
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = True
-        return tags
-
     def fit(self, X: Any, y: Any) -> Self:
         options = {name: v for name, v in self.get_params().items() if name != "min_selected"}
-        self.selection_ = select_variables(X, y, **options)
-        self._named = Table.of(X).named
-        record_features(self, self.selection_.index.tolist())
+        table = self.selection_ = select_variables(X, y, **options)
+        self.support_ = table["selected"].to_numpy(copy=True)
+        order = np.lexsort((-table["inclusion"], table["p_value"], ~self.support_))
+        self.support_[order[: self.min_selected]] = True
+        self._learn_columns(table.index.tolist())
         return self
-
-    def transform(self, X: Any) -> Any:
-        """A frame gives a frame, whose columns are matched by name."""
-        kept = self.selection_.index[self.get_support()]
-        table = Table.matching(X, list(self.selection_.index), self._named, type(self).__name__)
-        columns = {name: table.column(name) for name in kept}
-        frame = pd.DataFrame(
-            columns, index=X.index if isinstance(X, pd.DataFrame) else range(table.n_rows)
-        )
-        return frame if self._named else frame.to_numpy()
-
-    def _get_support_mask(self) -> Array:
-        check_is_fitted(self)
-        table = self.selection_
-        mask = table["selected"].to_numpy(copy=True)
-        order = np.lexsort((-table["inclusion"], table["p_value"], ~mask))
-        mask[order[: self.min_selected]] = True
-        return mask

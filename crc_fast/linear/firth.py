@@ -1,7 +1,6 @@
 """Logistic regression with Firth's penalty."""
 
 from collections.abc import Hashable, Mapping
-from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -13,13 +12,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core import checks
 from crc_fast._core.extras import import_extra
+from crc_fast._core.labels import read_labels
 from crc_fast._core.table import Table, one_row_a_patient
 from crc_fast._kernels.compiler import Array
 from crc_fast.linear.design import independent_columns
 from crc_fast.linear.likelihood import ALIASED
-from crc_fast.linear.logistic import LogOdds, read_labels
+from crc_fast.linear.logistic import LogOdds
 
 MAX_STEPS = 2000
+RARE = 0.15  # the leverage of a patient in a level of six or fewer
+IDLE = 0.1  # the share of their leverage that is left to a patient whose risk is near 0 or 1
 FIGURES = ["coefficient", "se", "low", "high", "p_value"]
 
 
@@ -35,44 +37,96 @@ def penalized(matrix: Array, codes: Array, values: Array) -> tuple[float, Array,
     return height, slope, (matrix.T * (weights * (1 + leverage))) @ matrix + floor
 
 
-def infer(matrix: Array, codes: Array, best: Array, j: int, tail: float | None) -> Array:
-    """The `FIGURES` of coefficient `j`.
+def climb(matrix: Array, codes: Array, values: Array, free: Array) -> tuple[float, Array]:
+    """The height and place of the nearest peak, if only the `free` coefficients move."""
+    (height, slope, curvature), step = penalized(matrix, codes, values), np.zeros(values.size)
+    for _ in range(MAX_STEPS):
+        step[free] = np.linalg.solve(curvature[np.ix_(free, free)], slope[free])
+        step /= max(1, np.abs(step).max() / 5)
+        while step @ slope > 1e-9:
+            if (trial := penalized(matrix, codes, values + step))[0] > height:
+                break
+            step /= 2
+        else:
+            break
+        values, (height, slope, curvature) = values + step, trial
+    return height, values
+
+
+def shifts(matrix: Array, weights: Array) -> Array:
+    """For each patient, the change of coefficients that moves their score and spares the rest."""
+    return matrix @ np.linalg.pinv((matrix.T * weights) @ matrix, hermitian=True)
+
+
+def peaks(matrix: Array, codes: Array, start: Array, free: Array) -> Array:
+    """Peaks × coefficients, the highest first.
+
+    Under separation, the penalty holds just one patient of a rare level near even odds, and there
+    is a peak for each who could be that one. So the climb starts again from each idle patient.
+    """
+    found = [climb(matrix, codes, start, free)]
+    leverage = (shifts(matrix, np.ones(codes.size)) * matrix).sum(axis=1)
+    rare, highest = leverage > RARE, -np.inf
+    while rare.any() and found[0][0] > highest + 1e-5:
+        highest, values = found[0]
+        scores = matrix @ values
+        weights = expit(scores) * expit(-scores)
+        pull = weights * (shifts(matrix, weights) * matrix).sum(axis=1)
+        ways = shifts(matrix * free, np.where(rare, 1e-6, 1)) * free
+        for i in np.flatnonzero(rare & (pull < IDLE * leverage)):
+            if (reach := ways[i] @ matrix[i]) > 1e-12:
+                found.append(climb(matrix, codes, values - ways[i] * scores[i] / reach, free))
+        found.sort(key=lambda peak: round(highest - peak[0], 5))  # a tie keeps its order
+    return np.array([values for _, values in found])
+
+
+def infer(matrix: Array, codes: Array, summits: Array, j: int, tail: float | None) -> Array:
+    """The `FIGURES` of coefficient `j`. Its interval spans all the `peaks` that are high enough.
 
     Each bound is bracketed first: firthmodels' own search can leap off under complete separation.
     """
+    best = summits[0]
     top, _, curvature = penalized(matrix, codes, best)
     covariance, free = np.linalg.inv(curvature)[j], np.arange(best.size) != j
     se = np.sqrt(covariance[j])
     if tail is None:
         return np.array([best[j], se, np.nan, np.nan, np.nan])
-    solved = [best]
 
-    @cache
-    def distance(value: float) -> float:
-        """The root of the deviance, with the other coefficients at their best."""
-        near = min(solved, key=lambda values: abs(values[j] - value))
-        values = near + covariance / covariance[j] * (value - near[j])
-        (height, slope, curvature), step = penalized(matrix, codes, values), np.zeros(best.size)
-        for _ in range(MAX_STEPS):
-            step[free] = np.linalg.solve(curvature[np.ix_(free, free)], slope[free])
-            step /= max(1, np.abs(step).max() / 5)
-            while step @ slope > 1e-9:
-                if (trial := penalized(matrix, codes, values + step))[0] > height:
-                    break
-                step /= 2
-            else:
-                break
-            values, (height, slope, curvature) = values + step, trial
-        solved.append(values)
-        return np.sqrt(2 * max(top - height, 0))
+    def distance(values: Array) -> float:
+        """The root of the deviance."""
+        return np.sqrt(2 * max(top - penalized(matrix, codes, values)[0], 0))
 
-    def bound(z: float) -> float:
-        inner, stride = best[j], z * se
-        while distance(inner + stride) < abs(z):
+    def follow(value: float, solved: dict[float, Array]) -> Array:
+        """The other coefficients at their best, on the ridge of those that are `solved`."""
+        if value not in solved:
+            near = solved[min(solved, key=lambda other: abs(other - value))]
+            start = near + covariance / covariance[j] * (value - near[j])
+            solved[value] = climb(matrix, codes, start, free)[1]
+        return solved[value]
+
+    def highest(values: Array) -> Array:
+        """The same on any ridge. A steeper boundary rests on other patients, and can be higher."""
+        steeper = [np.where(free, best * k, values) for k in (1, 2, 4) if len(summits) > 1]
+        return min((peaks(matrix, codes, v, free)[0] for v in [values, *steeper]), key=distance)
+
+    def bound(z: float, start: Array) -> float:
+        solved, inner, stride = {start[j]: start}, start[j], z * se
+
+        def excess(value: float) -> float:
+            return distance(follow(value, solved)) - abs(z)
+
+        while excess(inner + stride) < 0:
             inner, stride = inner + stride, 1.2 * stride
-        return brentq(lambda value: distance(value) - abs(z), inner, inner + stride, xtol=1e-7 * se)
+        edge = brentq(excess, inner, inner + stride, xtol=1e-7 * se)
+        other = highest(follow(edge, solved))
+        return bound(z, other) if distance(other) < abs(z) - 1e-3 else edge
 
-    return np.array([best[j], se, *map(bound, ndtri([tail, 1 - tail])), 2 * ndtr(-distance(0.0))])
+    low, high = (
+        bound(z, max((v for v in summits if distance(v) < abs(z)), key=lambda v: z * v[j]))
+        for z in ndtri([tail, 1 - tail])
+    )
+    against = [highest(follow(0.0, {best[j]: best})), *summits[summits[:, j] * best[j] < 0]]
+    return np.array([best[j], se, low, high, 2 * ndtr(-min(map(distance, against)))])
 
 
 class Firth(LogOdds):
@@ -116,9 +170,7 @@ class Firth(LogOdds):
         firthmodels = import_extra("firthmodels", "firth")
         tail = None if self.level is None else checks.check_level(self.level)
         checks.check_aligned(X=X, y=y, sample_weight=sample_weight)
-        classes, codes = read_labels(y)
-        if classes.size > 2:
-            raise ValueError(f"Firth needs two classes, and y has {checks.listed(classes)}.")
+        classes, codes = read_labels(y, most=2)
         table, y = one_row_a_patient(Table.of(X), classes[codes], sample_weight)
         matrix, codes = self._learn(table, y, self.splines, self.reference)
         centred = (matrix - self.design_.means) * (np.ptp(matrix, axis=0) > 0)
@@ -138,14 +190,18 @@ class Firth(LogOdds):
             max_step=1.0,  # a longer one can reach risks of 0 and 1, and a singular information
             gtol=1e-6 * codes.size,
         )
-        best = solver.fit(standard, codes).coef_
+        summits = peaks(
+            standard, codes, solver.fit(standard, codes).coef_, np.ones(scale.size + 1, bool)
+        )
         for j, row in enumerate(1 + np.flatnonzero(used)):
-            figures[row] = infer(standard, codes, best, j, tail)
+            figures[row] = infer(standard, codes, summits, j, tail)
             figures[row, :4] /= scale[j]
         # Centring changes the intercept. An orthogonal basis only rescales the last coefficient.
         basis, triangle = np.linalg.qr(np.column_stack([matrix, ones]))
         basis *= np.copysign(codes.size**0.5, triangle[-1, -1])
-        figures[0] = infer(basis, codes, standard @ best @ basis / codes.size, scale.size, tail)
+        figures[0] = infer(
+            basis, codes, summits @ (standard.T @ basis) / codes.size, scale.size, tail
+        )
         figures[0, :4] /= abs(triangle[-1, -1]) / codes.size**0.5
         values = np.where(np.append(True, used), figures[:, 0], 0)
         self.intercept_, self.coef_, self._figures = values[:1], values[None, 1:], figures

@@ -15,10 +15,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core import checks
-from crc_fast._core.columns import check_classes
-from crc_fast._core.outcomes import is_survival
-from crc_fast._core.profile import MAX_CLASSES, Profile
-from crc_fast._core.table import Names, Table, as_column, as_names, record_features
+from crc_fast._core.labels import read_labels, read_weights
+from crc_fast._core.profile import Profile
+from crc_fast._core.table import Names, Table, as_names, record_features
 from crc_fast._kernels.compiler import Array
 from crc_fast.linear.design import MAX_COLUMNS, Design, independent_columns
 from crc_fast.linear.likelihood import FAINT, UNBOUNDED, Coefficients, check_ridge, maximize
@@ -72,25 +71,6 @@ class LogOdds(ClassifierMixin, BaseEstimator, ABC):
         self.training_ = Profile.of(table, self.classes_[codes])
         record_features(self, self.design_.names)
         return self.design_.matrix(table), codes
-
-
-def read_labels(y: Any) -> tuple[Array, Array]:
-    """The sorted classes, and each patient's position among them."""
-    if is_survival(y):
-        raise TypeError(
-            "y is a survival outcome, and this model needs classes. Put the model in "
-            "cf.validation.SurvivalClasses or HorizonClassifier."
-        )
-    labels = np.asarray(as_column("y", y))
-    checks.check_present("y", labels)
-    codes, found = pd.factorize(labels, sort=True)
-    check_classes(found.tolist())
-    if not 2 <= found.size <= MAX_CLASSES:
-        raise ValueError(
-            f"y needs 2 to {MAX_CLASSES} classes, and has {found.size:,} class"
-            f"{'es' * (found.size > 1)}: {checks.listed(found)}."
-        )
-    return np.array(found.tolist()), codes
 
 
 class Logistic(LogOdds):
@@ -156,15 +136,6 @@ class Logistic(LogOdds):
         return stacked.reset_index("target").reset_index(drop=True)
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> Array:
-    weights = np.ones(n_rows) if sample_weight is None else np.asarray(sample_weight, float)
-    if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}; it needs ({n_rows},).")
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise ValueError("sample_weight must be finite, never negative, and not all zero.")
-    return weights
-
-
 def log_chances(matrix: Array, values: Array) -> Array:
     """Classes × rows."""
     scores = values.reshape(-1, matrix.shape[1]) @ matrix.T
@@ -205,17 +176,18 @@ def fit_odds(matrix: Array, codes: Array, weights: Array, ridge: float) -> Coeff
     among = 2 * (np.eye(n_odds) - 1 / (n_odds + 1))
     spread = (matrix.T * weights) @ matrix / weights.sum()
     faint = np.kron(among, FAINT * spread * np.outer(slopes, slopes))
+    penalty = faint + np.kron(among, ridge * np.diag(slopes))
     best, inverse, log_likelihood = maximize(
         partial(derivatives, matrix, member, weights),
         matrix,
-        faint + np.kron(among, ridge * np.diag(slopes)),
+        penalty,
         f"The logistic model of {width:,} columns",
     )
     covariance = inverse
     if (weights % 1).any():
         residuals = (member - np.exp(log_chances(matrix, best)))[1:] * weights
         scores = np.hstack([matrix * residual[:, None] for residual in residuals])
-        covariance = inverse @ (scores.T @ scores + faint) @ inverse
+        covariance = inverse @ (scores.T @ scores + penalty) @ inverse
     back = np.zeros((used.size, used.sum()))  # from the standardised columns to those given
     back[used] = np.diag(np.append(1, 1 / scale))
     back[0, 1:] = -means[used[1:]] / scale

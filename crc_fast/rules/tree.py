@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core import checks
+from crc_fast._core.labels import as_labels, read_weights
 from crc_fast._core.profile import Profile
 from crc_fast._core.risk import class_position
 from crc_fast._core.seeds import RandomState, seed_sequence
@@ -19,7 +20,7 @@ from crc_fast.rules import wording
 from crc_fast.rules.classes import THRESHOLDS, check_thresholds, risk_class
 from crc_fast.rules.growing import Grower
 from crc_fast.rules.nodes import Nodes
-from crc_fast.rules.patients import read_labels, read_patients, read_weights
+from crc_fast.rules.patients import read_patients
 from crc_fast.rules.rounding import round_binning
 
 MAX_DEPTH, MAX_BOOT = 10, 20_000
@@ -196,7 +197,7 @@ class RiskTree(ClassifierMixin, BaseEstimator):
         if X is None and y is None:
             return table
         checks.check_aligned(X=X, y=y, sample_weight=sample_weight)
-        codes, labels = self._encode(X, unknown), read_labels(y)
+        codes, labels = self._encode(X, unknown), as_labels(y)
         checks.check_lengths(X=codes.shape[1], y=labels.size)
         for label in pd.unique(labels).tolist():
             checks.check_choice("Each outcome in y", label, self.classes_.tolist())

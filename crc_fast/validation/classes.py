@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 from crc_fast._core import checks
 from crc_fast._core.outcomes import DAYS, check_cause, check_horizon, read_survival
 from crc_fast._core.profile import Profile
-from crc_fast._core.risk import predict_risk
+from crc_fast._core.risk import call, predict_risk
 from crc_fast._core.seeds import RandomState, seed_sequence
+from crc_fast._core.table import Names, as_names
 from crc_fast._kernels.compiler import Array
 from crc_fast.linear import Logistic, Nomogram, nomogram
 from crc_fast.metrics.censoring import weigh
@@ -76,9 +77,12 @@ class Intervals:
             return (self.codes(y) != UNKNOWN).astype(float)
         return weigh(Question(self.cuts[-1], self.cause).cohort(y)).weights
 
-    def probabilities(self, model: Any, X: Any) -> Array:
+    def probabilities(self, model: Any, X: Any, unknown: Names = ()) -> Array:
         """From a survival model's risks by each cut."""
-        risks = [predict_risk(model, X, horizon=cut, cause=self.cause) for cut in self.cuts]
+        risks = [
+            predict_risk(model, X, horizon=cut, cause=self.cause, unknown=as_names(unknown))
+            for cut in self.cuts
+        ]
         return np.diff(np.column_stack(risks), prepend=0, append=1).clip(min=0)
 
 
@@ -167,38 +171,42 @@ class SurvivalClasses(BaseEstimator):
         self.training_ = Profile.of(X, y)
         return self
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, unknown: Names = ()) -> Array:
         """Rows × classes. A class that no training patient was known to be in has 0."""
         check_is_fitted(self)
         if not is_classifier(self.model_):
-            return self.intervals_.probabilities(self.model_, X)
-        return self._spread(self.model_.predict_proba(X), 0)
+            return self.intervals_.probabilities(self.model_, X, unknown)
+        return self._spread(call(self.model_, "predict_proba", X, unknown), 0)
 
-    def class_scores(self, X: Any) -> Array:
+    def class_scores(self, X: Any, *, unknown: Names = ()) -> Array:
         """`predict_proba`, or the scores of a classifier that has no probabilities."""
         check_is_fitted(self)
         if not is_classifier(self.model_) or hasattr(self.model_, "predict_proba"):
-            return self.predict_proba(X)
-        scores = self.model_.decision_function(X)
+            return self.predict_proba(X, unknown=unknown)
+        scores = call(self.model_, "decision_function", X, unknown)
         return self._spread(scores if scores.ndim == 2 else np.outer(scores, [-1, 1]), -np.inf)
 
-    def predict_class(self, X: Any) -> pd.Categorical:
+    def predict_class(self, X: Any, *, unknown: Names = ()) -> pd.Categorical:
         """The likeliest class."""
-        scores = self.class_scores(X)
+        scores = self.class_scores(X, unknown=unknown)
         codes = np.where(np.isnan(scores).any(axis=1), UNKNOWN, scores.argmax(axis=1))
         return pd.Categorical.from_codes(codes, self.labels_, ordered=True)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, *, unknown: Names = ()) -> Array:
         """A risk score, as from any survival model: the risk by the last cut."""
-        return 1 - self.class_scores(X)[:, -1]
+        return 1 - self.class_scores(X, unknown=unknown)[:, -1]
 
-    def predict_risk(self, X: Any, horizon: float, cause: int = 1) -> Array:
+    def predict_risk(self, X: Any, horizon: float, cause: int = 1, *, unknown: Names = ()) -> Array:
         """The probability of the event by one of the cuts."""
         check_is_fitted(self)
         cuts = self.intervals_.cuts.tolist()
         checks.check_choice("horizon", horizon, cuts)
         checks.check_choice("cause", cause, [self.cause])
-        return self.predict_proba(X)[:, : cuts.index(horizon) + 1].sum(axis=1).clip(0, 1)
+        return (
+            self.predict_proba(X, unknown=unknown)[:, : cuts.index(horizon) + 1]
+            .sum(axis=1)
+            .clip(0, 1)
+        )
 
     def _spread(self, columns: Array, absent: float) -> Array:
         table = np.full((len(columns), self.labels_.size), absent, float)

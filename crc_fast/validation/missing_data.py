@@ -12,8 +12,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core import checks
-from crc_fast._core.columns import Levels, check_classes
-from crc_fast._core.outcomes import is_survival
+from crc_fast._core.columns import Levels
+from crc_fast._core.labels import read_labels
 from crc_fast._core.profile import Profile
 from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.steps import ColumnSelector
@@ -116,18 +116,10 @@ class LassoRanker(ColumnSelector):
 
 def two_classes(X: Any, y: Any, least: int) -> tuple[Array, Array]:
     """The classes, and who is in the second."""
-    if is_survival(y):
-        raise TypeError(
-            "The LASSO ranking needs two classes. For a survival outcome, put it inside "
-            "cf.validation.HorizonClassifier, or take the status at a horizon."
-        )
     checks.check_aligned(X=X, y=y)
-    labels = np.asarray(as_column("y", y))
-    checks.check_lengths(X=Table.of(X).n_rows, y=len(labels))
-    checks.check_present("y", labels)
-    classes, case, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    check_classes(classes.tolist())
-    if len(classes) != 2 or counts.min() < least:
+    classes, case = read_labels(y, most=2)
+    checks.check_lengths(X=Table.of(X).n_rows, y=case.size)
+    if (counts := np.bincount(case)).min() < least:
         raise ValueError(
             f"y needs two classes with {least} patients each, but {checks.listed(classes)} have "
             f"{checks.listed(counts)}."

@@ -11,12 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core import checks
 from crc_fast._core.columns import as_numbers, holds_numbers
+from crc_fast._core.labels import read_labels, read_weights
 from crc_fast._core.profile import Profile
+from crc_fast._core.risk import call
 from crc_fast._core.seeds import RandomState, seed_sequence
-from crc_fast._core.table import MAX_PATIENTS, Table
+from crc_fast._core.table import MAX_PATIENTS, Names, Table
 from crc_fast._kernels.compiler import Array
 from crc_fast.linear.design import MANY_VALUES
-from crc_fast.linear.logistic import read_labels, read_weights
 from crc_fast.validation.fitting import fresh_copy
 from crc_fast.validation.questions import as_rows
 from crc_fast.validation.wrappers import fit_weighted
@@ -120,21 +121,21 @@ class Oversampled(ClassifierMixin, BaseEstimator):
         return self
 
     @available_if(lambda self: hasattr(self.model, "predict_proba"))
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, unknown: Names = ()) -> Array:
         """Rows × classes, at the shares that the classes had in training."""
         check_is_fitted(self)
-        odds = self.model_.predict_proba(as_rows(X)) * self.correction_
+        odds = call(self.model_, "predict_proba", as_rows(X), unknown) * self.correction_
         return odds / odds.sum(axis=1, keepdims=True)
 
     @available_if(lambda self: not hasattr(self.model, "predict_proba"))
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Any, *, unknown: Names = ()) -> Array:
         """The scores of a classifier that has no probabilities. They cannot be corrected."""
         check_is_fitted(self)
-        return self.model_.decision_function(as_rows(X))
+        return call(self.model_, "decision_function", as_rows(X), unknown)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, *, unknown: Names = ()) -> Array:
         """The likeliest class."""
         check_is_fitted(self)
         if not hasattr(self, "predict_proba"):
-            return self.classes_[self.model_.predict(as_rows(X))]
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+            return self.classes_[call(self.model_, "predict", as_rows(X), unknown)]
+        return self.classes_[self.predict_proba(X, unknown=unknown).argmax(axis=1)]

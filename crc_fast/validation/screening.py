@@ -6,18 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core import checks
+from crc_fast._core.columns import as_numbers
+from crc_fast._core.labels import read_labels
 from crc_fast._core.outcomes import is_survival
 from crc_fast._core.seeds import RandomState, seed_sequence
-from crc_fast._core.table import Names, Table, as_column, as_names, record_features
+from crc_fast._core.steps import ColumnSelector
+from crc_fast._core.table import Names, Table, as_column, as_names
 from crc_fast._kernels.compiler import Array
 from crc_fast.linear import paths
-from crc_fast.linear.logistic import read_labels
 from crc_fast.linear.subsets import Regression, named
 from crc_fast.validation.classes import Censored, Cuts, Intervals
 
@@ -78,7 +76,7 @@ def as_response(y: Any) -> Array:
     if getattr(column.dtype, "ordered", False):
         return column.codes + 1.0
     if np.asarray(column).dtype.kind in "biuf":
-        return np.asarray(column, float)
+        return as_numbers("y", column)
     classes, codes = read_labels(column)
     if classes.size > 2 and not all(str(label)[1:2] == ":" for label in classes):
         raise ValueError(
@@ -88,7 +86,7 @@ def as_response(y: Any) -> Array:
     return codes + 1.0
 
 
-class Screen(SelectorMixin, BaseEstimator):
+class Screen(ColumnSelector):
     """Keeps the predictors of the regression with the least held-out squared error.
 
     `y` is a number, ordered classes, or a survival outcome, whose class number is then regressed
@@ -131,11 +129,6 @@ class Screen(SelectorMixin, BaseEstimator):
         self.censored = censored
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = True
-        return tags
-
     def fit(self, X: Any, y: Any) -> Self:
         methods = [*map(str, as_names(self.methods))]
         for method in methods or [""]:
@@ -173,22 +166,9 @@ class Screen(SelectorMixin, BaseEstimator):
         self.coefficients_ = problem.design.columns.assign(
             **dict(zip(methods, slopes, strict=True))
         )
-        self._names, self._named = problem.design.names, table.named
-        record_features(self, self._names)
+        self._learn_columns(problem.design.names)
+        self.support_ = np.array([name in self.selected_ for name in self._names])
         return self
-
-    def transform(self, X: Any) -> Any:
-        """A frame gives a frame, whose columns are matched by name."""
-        check_is_fitted(self)
-        kept = named(self._names, self.get_support())
-        table = Table.matching(X, self._names, self._named, type(self).__name__)
-        index = X.index if isinstance(X, pd.DataFrame) else range(table.n_rows)
-        frame = pd.DataFrame({name: table.column(name) for name in kept}, index)
-        return frame if self._named else frame.to_numpy()
-
-    def _get_support_mask(self) -> Array:
-        check_is_fitted(self)
-        return np.array([name in self.selected_ for name in self._names])
 
     def _read(self, y: Any) -> tuple[Array, Array]:
         if not is_survival(y):

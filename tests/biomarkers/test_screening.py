@@ -148,3 +148,12 @@ def test_other_causes_are_censored():
 def test_refusals(X, message):
     with pytest.raises(ValueError, match=message):
         screen_survival(X, cf.outcome([1, 2, 3], [1, 0, 1]))
+
+
+def test_a_gene_that_does_not_converge_keeps_its_log_rank_test():
+    values = np.r_[1e300, np.random.default_rng(0).normal(size=59)]
+    y = cf.outcome(np.arange(1.0, 61), np.ones(60))
+    found = screen_survival(pd.DataFrame({"wild": values, "ranks": stats.rankdata(values)}), y)
+    assert found["note"].tolist() == ["not converged", ""]
+    assert found.loc["wild", ["log_hr", "se", "cox_p", "cox_fdr"]].isna().all()
+    assert found.loc["wild", "logrank_p"] == pytest.approx(found.loc["ranks", "logrank_p"])

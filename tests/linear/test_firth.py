@@ -72,3 +72,14 @@ def test_errors_and_tests_match_firthmodels(trial):
     peer = firthmodels.FirthLogisticRegression(backend="numpy").fit(X, y).lrt()
     found = cf.linear.Firth().fit(X, y).coefficients()[["se", "p_value"]]
     assert_allclose(found.T, np.roll([peer.bse_, peer.lrt_pvalues_], 1, axis=1), rtol=1e-3)
+
+
+@pytest.mark.parametrize(("seed", "low", "high"), [(5, -189.3, 376.2), (9, -141.6, 18.1)])
+def test_an_interval_spans_both_peaks_of_a_level_of_two(seed, low, high):
+    """BFGS from six starts gives a deviance of 3.84 at each of these bounds."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rng.integers(12, 300), 3))
+    X[:, 2] = np.arange(len(X)) < 2
+    row = cf.linear.Firth().fit(X, X[:, 0] > 0.3).coefficients().iloc[-1]
+    assert_allclose([row["low"], row["high"]], [low, high], atol=0.06)
+    assert row["p_value"] > 0.05  # one of the two died, and one lived

@@ -43,3 +43,11 @@ def test_separation_and_survival_outcomes_are_named(trial):
         Logistic().fit(pd.DataFrame({"x": [0, 0, 0, 1, 1, 1]}), [0, 1, 0, 1, 1, 1])
     with pytest.raises(TypeError, match="SurvivalClasses"):
         Logistic().fit(trial[["age"]], cf.outcome(trial["os_months"], trial["died"]))
+
+
+def test_a_ridge_keeps_a_lone_level_finite_under_sampling_weights(trial):
+    X = trial[["age"]].assign(lone=np.arange(len(trial)) == 0)
+    model = cf.linear.Logistic(ridge=1).fit(X, trial["died"], np.where(X["lone"], 0.001, 1))
+    row = model.odds_ratios().iloc[1]
+    assert row["note"] == ""
+    assert row["low"] < 1 < row["high"]  # one patient shows nothing

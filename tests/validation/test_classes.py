@@ -184,3 +184,17 @@ def test_each_class_has_a_nomogram_of_its_own_probability():
         chances = each.nomogram.predict(each.nomogram.score(X).sum(axis=1)).iloc[:, 0]
         assert_allclose(chances, each.model.predict_proba(X)[:, 1])
         assert chances.mean() == pytest.approx(share, abs=0.02)
+
+
+@pytest.mark.parametrize("inner", [Cox(), Logistic(), v.Oversampled(Logistic())])
+def test_an_unknown_predictor_takes_its_mean(trial, inner):
+    X, y = trial[["age", "node4"]], cf.outcome(trial["os_months"], trial["died"], "months")
+    model = v.SurvivalClasses(inner, random_state=0).fit(X, y)
+    mean = getattr(model.model_, "model_", model.model_).design_.means[1]
+    found = model.predict_risk(X[["age"]], 36, unknown="node4")
+    assert_allclose(found, model.predict_risk(X.assign(node4=mean), 36))
+
+
+def test_screening_refuses_an_infinite_outcome():
+    with pytest.raises(ValueError, match="'y' is infinite"):
+        v.Screen().fit(np.arange(20.0)[:, None], np.r_[np.inf, np.arange(19)])
