@@ -126,6 +126,12 @@ def test_the_command_prints_csv_with_identifiers_as_they_were(tmp_path, capsys):
         assert_allclose(table["risk"], saved("RiskGroups").predict_risk(X[rows]), atol=1e-6)
 
 
+def test_a_blank_identifier_leaves_the_others_whole_numbers(tmp_path, capsys):
+    X[:2].assign(patient_id=["12", ""]).to_csv(file := tmp_path / "new.csv", index=False)
+    assert main(["predict", str(SAVED / "v1" / "RiskGroups.crc"), str(file)]) == 0
+    assert capsys.readouterr().out.splitlines()[1].startswith("12,")
+
+
 def test_the_command_names_its_own_flag_in_one_line(tmp_path, capsys):
     X.drop(columns="rx").to_csv(file := tmp_path / "new.csv", index=False)
     command = ["predict", str(SAVED / "v1" / "RiskGroups.crc"), str(file)]

@@ -92,7 +92,7 @@ def control(ui: Any, key: str, field: Field) -> Any:
     return number(ui, key, str(field.name), None, field.hint)
 
 
-def number(ui: Any, key: str, label: str, value: float | None, hint: str) -> Any:
+def number(ui: Any, key: str, label: str, value: str | None, hint: str) -> Any:
     return ui.div(ui.input_numeric(key, label, value, step="any"), ui.div(hint, class_="hint"))
 
 
@@ -101,7 +101,8 @@ def page(ui: Any, calculator: Calculator) -> Any:
     controls = [control(ui, f"field{k}", field) for k, field in enumerate(calculator.fields)]
     if calculator.end:
         label = f"Risk by ({scorer.training.unit or 'time'})"
-        controls.append(number(ui, "horizon", label, scorer.horizon, f"up to {reach(calculator)}"))
+        start = str(scorer.horizon).removesuffix(".0")
+        controls.append(number(ui, "horizon", label, start, f"up to {reach(calculator)}"))
     advice = "Leave blank what you do not know." if scorer.averages else "Fill in every field."
     form = ui.tags.form(
         ui.h2("Patient"),

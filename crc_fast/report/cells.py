@@ -20,15 +20,14 @@ def flat(frame: pd.DataFrame) -> pd.DataFrame:
 
 def as_text(value: Any) -> Any:
     """A spreadsheet would run text that begins like a formula, unless a quote comes first."""
-    if value is None or isinstance(value, numbers.Number) or value is pd.NA:
-        return value
-    return f"'{value}" if str(value).lstrip(" ").startswith(FORMULA_STARTS) else value
+    formula = str(value).lstrip(" ").startswith(FORMULA_STARTS)
+    return f"'{value}" if formula and not isinstance(value, numbers.Number) else value
 
 
 def to_csv(frame: pd.DataFrame, newline: str = "\r\n") -> str:
     frame = flat(frame)
     columns = [
-        column if column.dtype.kind in "biufM" else column.astype("category").map(as_text, "ignore")
+        column if column.dtype.kind in "biufM" else column.map(as_text, "ignore")
         for _, column in frame.items()
     ]
     safe = pd.concat(columns, axis=1) if columns else frame
