@@ -131,8 +131,8 @@ def competing(
     for table in kinds:
         if not table["gene"].isin(rna.table.index).any():
             reason = (
-                "No ceRNA network could be built, since the counts name genes as "
-                f"{rna.table.index[0]} and the targets as {table['gene'].iloc[0]}"
+                "No ceRNA network could be built, since the counts and the targets name genes "
+                f"differently, as in “{rna.table.index[-1]}” and “{table['gene'].iloc[0]}”"
             )
             mend = "Give --genes (in Python, genes=) a table of symbols and both identifiers."
             return pd.Index([]), f"{reason}.", [f"{reason}. {mend}"]

@@ -24,7 +24,7 @@ from crc_fast.metrics import at_cutoff, auc
 from crc_fast.report import Figure, Section, Table
 from crc_fast.studies.learners import Learners
 from crc_fast.studies.sections import in_words, scores_table, with_interval
-from crc_fast.studies.setting import Setting
+from crc_fast.studies.setting import Setting, quiet_folds
 from crc_fast.validation.fitting import fresh_copy
 from crc_fast.validation.missing_data import Without
 
@@ -101,7 +101,8 @@ class Markers:
     def compare(self, models: dict[str, Any]) -> v.Comparison:
         setting = self.setting
         options = {"n_repeats": setting.by_effort(1, 1, 5), **setting.question, **setting.running}
-        return v.compare_learners(models, self.X, self.y, **options)
+        with quiet_folds():
+            return v.compare_learners(models, self.X, self.y, **options)
 
 
 def honest(markers: Markers, rivals: Learners) -> tuple[str, Section]:
@@ -121,6 +122,7 @@ def honest(markers: Markers, rivals: Learners) -> tuple[str, Section]:
         (name, len(case.y)): (found if case is markers else case.compare({MAIN: case.model()}))
         .results[MAIN]
         .scores.loc["auc", ["value", "low", "high"]]
+        .tolist()
         for name, case in markers.cases().items()
     }
     curve = main.calibration()
@@ -181,7 +183,7 @@ def judge(
         **{"AUC": area.value, "low": area.low, "high": area.high},
         **{
             "accuracy": calls.accuracy.value,
-            "accuracy of always guessing": max(truth.mean(), 1 - truth.mean()),
+            "accuracy of a constant guess": max(truth.mean(), 1 - truth.mean()),
         },
         **{"precision": calls.ppv.value, "recall": calls.sensitivity.value},
         "tuned": ", ".join(f"{k} {x}" for k, x in getattr(search, "best_params_", {}).items()),
@@ -191,7 +193,8 @@ def judge(
 def as_published(markers: Markers, rivals: Learners) -> tuple[str, list[Section]]:
     """The molecules and the LASSO's predictors are chosen on all patients, before the split."""
     setting, features = markers.setting, markers.features().fit_transform(markers.X, markers.y)
-    rankers, tables, tasks = {}, {}, {}
+    rankers, tables = {}, {}
+    tasks: dict[tuple[str, str], Any] = {}
     for name, case in markers.cases().items():
         X = features.loc[case.X.index, features.columns.isin(case.X.columns)]
         status = (read_survival(case.y).event == setting.cause).astype(int)
@@ -203,11 +206,14 @@ def as_published(markers: Markers, rivals: Learners) -> tuple[str, list[Section]
     if not tasks:
         return "The paper's protocol needs more patients who never had the event.", []
     threads = n_threads(setting.n_jobs)
-    rows = run_tasks(judge, [*tasks.values()], threads, "The paper's protocol", setting.progress)
+    with quiet_folds():
+        rows = run_tasks(
+            judge, [*tasks.values()], threads, "The paper's protocol", setting.progress
+        )
     table = pd.DataFrame(rows, pd.MultiIndex.from_tuples(tasks, names=["case", "learner"]))
     finding = (
         "The paper's protocol, which chooses the molecules on all patients and ignores time, "
-        f"gives at best {table['AUC'].max():.2f}; do not expect that of new patients."
+        f"gives an AUC of up to {table['AUC'].max():.2f}; do not expect that of new patients."
     )
     note = (
         "The outcome is the status at last contact, whenever that was. The test patients helped to "
@@ -266,7 +272,8 @@ def elsewhere(markers: Markers, X: pd.DataFrame, y: Array) -> tuple[str, Section
     lacking, own = [k for k in markers.clinical if k not in present], markers.only(present)
     model = own.model().fit(own.X, own.y)
     found = v.validate_external(model, X[own.X.columns], y, **markers.setting.question)
-    finding = f"In the external cohort the AUC is {with_interval(found.scores.loc['auc'])}."
-    note = f"It lacks {in_words(lacking)}, so the model was fitted without." if lacking else ""
+    which = f", which lacks {in_words(lacking)}," if lacking else ""
+    finding = f"In the external cohort{which} the AUC is {with_interval(found.scores.loc['auc'])}."
+    note = "The model was fitted with the predictors that both cohorts have." if lacking else ""
     table = scores_table("external", "External performance", {"external": found.scores}, note)
     return finding, Section("The external cohort", [finding, table])

@@ -16,6 +16,7 @@ from crc_fast.biomarkers.barcodes import patient_keys
 from crc_fast.biomarkers.counts import Source
 from crc_fast.metrics import cumulative_incidence
 from crc_fast.report import Figure, Report, Section, Table
+from crc_fast.report.cells import number
 from crc_fast.studies import marker_models as models
 from crc_fast.studies.candidates import Candidates, find_candidates
 from crc_fast.studies.enrolment import Cohort
@@ -32,7 +33,8 @@ MOLECULES = (
 MODELLING = (
     f"Up to {models.MAX_MOLECULES} candidates with a Cox p-value below 0.05 were coded as above or "
     "below their mean, and a LASSO chose among them and the clinical predictors. All this was "
-    "repeated in each of five folds. Censoring was met by inverse probability weights."
+    "repeated in each of five folds. Censoring was met by inverse probability weights. A level "
+    "too rare to be in a fold's training patients was averaged over the others."
 )
 LIMITS = (
     "Nothing is adjusted for batch. The network is a prediction, and no proof of binding.",
@@ -76,12 +78,13 @@ def biomarker_model(
         finding, performance = models.honest(markers, rivals)
         flattering, published = models.as_published(markers, rivals)
         outside = [models.elsewhere(markers, joined(c, candidates), c.y) for c in others]
+        further = f"There were also {len(candidates.names):,} candidate molecules."
         sections = [
             *(patients, performance, *published[:1], *candidates.sections),
             Section("Molecules and survival", [*survival_screen(setting, candidates, True)]),
             *published[1:],
             *(section for _, section in outside),
-            methods(setting, f"{MOLECULES} {MODELLING}", *LIMITS),
+            methods(setting, f"{further} {MOLECULES} {MODELLING}", *LIMITS),
         ]
         return Report(TITLE, " ".join([finding, *(s for s, _ in outside), flattering]), sections)
 
@@ -135,8 +138,8 @@ def unmodelled(setting: Setting, candidates: Candidates) -> Iterator[Section]:
 def survival_screen(setting: Setting, candidates: Candidates, named: bool) -> Iterator[Any]:
     """With few events the best of many molecules is mostly luck, so none is `named`."""
     y, X = setting.cohort.y, joined(setting.cohort, candidates)[candidates.names]
-    options = {"cause": setting.cause, "n_jobs": setting.n_jobs, "progress": False}
-    screen = screen_survival(X, y, **options).sort_values("cox_p")
+    screen = screen_survival(X, y, cause=setting.cause, n_jobs=setting.n_jobs, progress=False)
+    screen = screen.sort_values("cox_p")
     n_tested, n_passed = screen["cox_p"].count(), (screen["cox_p"] < 0.05).sum()
     yield (
         f"Of {n_tested:,} candidates, {n_passed:,} are linked with survival at p < 0.05, where "
@@ -148,15 +151,16 @@ def survival_screen(setting: Setting, candidates: Candidates, named: bool) -> It
     if not named:
         return
     top = screen.head(models.MAX_MOLECULES)
-    names = {"hazard_ratio": "hazard ratio", "cox_p": "Cox p_value", "cox_fdr": "Cox fdr"}
-    names["logrank_p"] = "log-rank p_value"
+    p_values = top[["cox_p", "logrank_p"]].map(number, name="p_value")
+    names = {"hazard_ratio": "hazard ratio", "cox_p": "Cox p", "cox_fdr": "Cox fdr"}
+    names["logrank_p"] = "log-rank p"
     yield Table(
         "survival_screen",
         "The candidates most strongly linked with survival",
         screen,
         "The hazard ratio is for a doubling of expression. The file has every candidate. Trust "
         "the false discovery rate (fdr), since these are the best of many.",
-        top[["hazard_ratio", "low", "high", "cox_p", "cox_fdr", "logrank_p"]].rename(columns=names),
+        top[["hazard_ratio", "low", "high", "cox_fdr"]].join(p_values).rename(columns=names),
     )
     if len(sure := top[top["cox_fdr"] < 0.05].head(2)):
         curves = {

@@ -1,5 +1,6 @@
 """What every study starts from: its patients, their outcome, and how hard to work."""
 
+import warnings
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from crc_fast._core.files import FilePath
 from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.table import Names, as_names
 from crc_fast._kernels.compiler import Array
+from crc_fast.metrics import FewPatientsWarning
 from crc_fast.studies.enrolment import Cohort, Source, enrol, in_one_coding
 from crc_fast.studies.guards import check_predictors, check_separate
 
@@ -141,6 +143,14 @@ def enrol_external(first: Cohort, given: dict[str, Any]) -> Cohort:
     except ValueError as error:
         raise ValueError(f"In the external cohort: {error}") from None
     return cohort
+
+
+@contextmanager
+def quiet_folds() -> Iterator[None]:
+    """Every fold would warn of each small class and rare level, which a report says once."""
+    with warnings.catch_warnings(action="ignore", category=FewPatientsWarning):
+        warnings.filterwarnings("ignore", "Column .* has levels that training did not")
+        yield
 
 
 @contextmanager

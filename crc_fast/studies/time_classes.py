@@ -21,10 +21,11 @@ from crc_fast.report import Figure, Report, Section, Table
 from crc_fast.studies.enrolment import Cohort, Source
 from crc_fast.studies.learners import learners
 from crc_fast.studies.sections import in_words, methods, participants, scores_table, with_interval
-from crc_fast.studies.setting import Options, Setting, studying
+from crc_fast.studies.setting import Options, Setting, quiet_folds, studying
 
 MAIN = "linear discriminant"  # named in advance, so that its figure is not the luckiest of several
 LEAST = 8  # patients known to be in each class
+FEW = 50  # which leaves ten in a fold
 MOST = 20_000  # patients who are resampled
 SUBSETS = 25, 150  # the predictors and columns that a best subset can be sought among
 STAGES = {"before": "all predictors", "after": "after screening", "change": "change"}
@@ -67,7 +68,8 @@ class Classes:
 
     def compare(self, **options: Any) -> v.ScreeningComparison:
         given = {"screen": self.screen(), "n_boot": 0, **self.question, **self.setting.running}
-        return v.compare_screening(self.models, self.X, self.y, **given | options)
+        with quiet_folds():
+            return v.compare_screening(self.models, self.X, self.y, **given | options)
 
 
 def survival_classes(
@@ -96,7 +98,7 @@ def survival_classes(
             *(section for _, section in outside),
             methods(setting, analysis(classes), "Censoring must not depend on the predictors."),
         ]
-        summary = " ".join([finding, kept, *(text for text, _ in outside), flattering])
+        summary = " ".join([finding, *([text for text, _ in outside] or [kept]), flattering])
         return Report("Classes of survival time", summary, sections)
 
 
@@ -117,7 +119,8 @@ def analysis(classes: Classes) -> str:
         f"Times to the event were cut into classes at {in_words([f'{t:g}' for t in classes.cuts])}"
         f", and predicted by {in_words([*classes.models])}. Patients censored before the last cut "
         "passed their weight to those followed longer. Predictors were screened by the "
-        "least-squares method with the least held-out error, anew in each of five folds."
+        "least-squares method with the least held-out error, anew in each of five folds. A "
+        "level too rare to be in a fold's training patients was averaged over the others."
     )
 
 
@@ -144,11 +147,14 @@ def honest(classes: Classes, notes: list[str]) -> tuple[str, Section]:
     folds = replace(classes, models=classes.models | topped_up).compare()
     main = make_pipeline(classes.screen(), classes.model(MAIN))
     options = {"horizon": last, "cause": setting.cause, **setting.running}
-    risks = v.validate(main, classes.X, classes.y, **options)
+    with quiet_folds():
+        risks = v.validate(main, classes.X, classes.y, **options)
     finding = (
         f"On held-out patients, a {MAIN} of the screened predictors tells when the event comes "
         f"with an AUC of {by_class(folds.scores.xs((MAIN, 'after'), level=('learner', 'stage')))}."
     )
+    if (smallest := shares["n"].min()) < FEW:
+        finding += f" The smallest class has only {smallest} patients, so the figures are rough."
     after, curve = folds.scores.xs("after", level="stage"), risks.calibration()
     by_last = f"by {replace(setting, horizon=last).when}"
     parts: list[Any] = [
@@ -274,7 +280,7 @@ def screening(screen: v.Screen) -> Iterator[Table]:
         "screening",
         "Held-out error of each screening method",
         errors,
-        f"Each regresses the class number on the predictors. The best is {METHODS[screen.method_]}.",
+        f"Each regresses the class number. The least error is that of {METHODS[screen.method_]}.",
         errors.set_axis(["mean squared error", "standard error", "predictors kept"], axis=1),
     )
     slopes = screen.coefficients_.rename(columns=METHODS)
@@ -329,8 +335,9 @@ def elsewhere(classes: Classes, other: Cohort) -> tuple[str, Section]:
         scores = classes.model(name).fit(X[names], y).class_scores(other.X[names])
         tables[name, stage] = v.class_auc(other.y, scores, **classes.question)
     scores = pd.concat(tables, names=["learner", "stage"])
-    finding = f"In the external cohort the AUC is {by_class(tables[MAIN, 'after'])}."
     lacking = [name for name in X if name not in present]
-    note = f"It lacks {in_words(lacking)}, so the models were fitted without." if lacking else ""
+    which = f", which lacks {in_words(lacking)}," if lacking else ""
+    finding = f"In the external cohort{which} the AUC is {by_class(tables[MAIN, 'after'])}."
+    note = "The models were fitted with the predictors that both cohorts have." if lacking else ""
     table = auc_table("external", "AUC in the external cohort", scores, note)
     return finding, Section("The external cohort", [finding, table])

@@ -27,7 +27,7 @@ def test_the_volcano_places_each_tested_gene_and_names_the_selected():
     )
     result = cf.biomarkers.DifferentialExpression(table, None, None)
     ax = cf.plot.volcano(result, ax=Figure().subplots())
-    points = np.vstack([dots.get_offsets() for dots in ax.collections])
+    points = np.vstack([dots.get_offsets().data for dots in ax.collections])
     assert points == pytest.approx(np.array([[-4, 3], [1, 1], [3, 2]]))
     assert {*places(ax)} - {""} == {r"\$a_\$", "b"}
 

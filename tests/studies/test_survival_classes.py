@@ -3,6 +3,13 @@ import pandas as pd
 import pytest
 
 import crc_fast as cf
+from crc_fast.studies.learners import LISTS
+
+
+@pytest.fixture(autouse=True)
+def one_learner(monkeypatch):
+    """The manual's example runs all four."""
+    monkeypatch.setitem(LISTS, "survival_classes", ["linear discriminant"])
 
 
 def simulate(n, seed):
@@ -23,7 +30,7 @@ def study(cohort, **options):
 
 def test_the_planted_predictor_is_kept_and_holds_elsewhere():
     cohort = simulate(400, 0)
-    report = study(cohort, external=simulate(300, 1).drop(columns="site"))
+    report = study(cohort, external=simulate(400, 1).drop(columns="site"))
     tables, first = report.tables, "1: up to 3 years"
     assert [*tables["classes"].index] == [first, "2: 3 to 5 years", "3: over 5 years"]
     assert tables["classes"].loc[first, "n"] == len(cohort.query("cause == 1 and years <= 3"))
@@ -32,7 +39,7 @@ def test_the_planted_predictor_is_kept_and_holds_elsewhere():
     assert honest["low"] > 0.75
     assert report.finding.index(f"{honest['value']:.2f}") < report.finding.index("paper's")
     assert tables["external"].loc[("linear discriminant", "after", first), "low"] > 0.75
-    assert "It lacks site" in report.to_html()
+    assert "which lacks site" in report.to_html()
 
 
 def test_a_thin_class_is_joined_by_default_and_refused_if_asked_for():
