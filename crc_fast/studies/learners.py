@@ -88,7 +88,7 @@ class Workshop:
         # scikit-learn 1.8 replaced penalty with l1_ratio.
         older = model.get_params().get("penalty") == "l2"
         model.set_params(**{"penalty": "l1"} if older else {"l1_ratio": 1}, random_state=self.seed)
-        return self.tuned(model, C=[0.1, 0.03, 0.3, 1])
+        return self.tuned(model, C=[0.3, 0.03, 0.1, 1])
 
     def logistic(self) -> Any:
         model = LogisticRegression(class_weight=self.class_weight and MILD, max_iter=1000)
@@ -124,7 +124,10 @@ class Workshop:
 
     def adaboost(self) -> Any:
         """Its probabilities huddle around a half, whatever the risk."""
-        grid = {"n_estimators": [50 if self.level else 15, 100, 200], "learning_rate": [0.1, 1]}
+        grid: dict[str, Any] = {
+            "n_estimators": [50 if self.level else 15, 100, 200],
+            "learning_rate": [0.1, 1],
+        }
         return ScoreOnly(self.tuned(self.plain_adaboost(), costly=True, **grid))
 
     def plain_svm(self) -> Any:
@@ -136,7 +139,11 @@ class Workshop:
 
     def network(self) -> Any:
         model = MLPClassifier(
-            learning_rate_init=0.03, tol=1e-3, max_iter=2000, random_state=self.seed
+            activation="tanh",
+            learning_rate_init=0.03,
+            tol=1e-3,
+            max_iter=2000,
+            random_state=self.seed,
         )
         return self.tuned(
             model, costly=True, hidden_layer_sizes=[(3,), (1,), (5,)], alpha=[1, 0.1, 1e-4]

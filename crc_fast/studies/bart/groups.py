@@ -102,6 +102,7 @@ def within_stage(
         f"The groups are compared within {in_words([*levels.cat.categories])}. "
         + f"The {levels.isna().sum():,} patients with a rare stage or none are left out of this. "
         * levels.hasnans
+        + "Curves are drawn for the stages that hold every group. "
         + "A test that the groups differ alike in each stage gives "
         + f"{p_text(found.interaction['p_value'].iloc[0])}."
     )
@@ -116,7 +117,9 @@ def within_stage(
         for name in levels.cat.categories
         if can_rank(setting, cohort.y[(chosen := levels == name).to_numpy()])
     }
-    for k, (name, each) in enumerate(curves.items(), 1):
+    # With a group absent, the others would change colour from one figure to the next.
+    whole = {name: each for name, each in curves.items() if len(each) == len(groups.labels_)}
+    for k, (name, each) in enumerate(whole.items(), 1):
         title = f"Outcome by risk group within stage {name}{where}"
         draw = drawing(plot.survival_curves, each, horizon=setting.horizon)
         yield Figure(f"{prefix}groups_in_stage_{k}", title, draw, size=(6.4, 5.2))
@@ -147,8 +150,10 @@ def without_all(table: pd.DataFrame) -> pd.DataFrame:
     return table.drop(columns="stage") if whole.all() else table[~whole]
 
 
-def summary_table(name: str, title: str, found: GroupOutcomes) -> Table:
-    note = "Events are over all follow-up. The predicted and observed risks are at the horizon."
+def summary_table(
+    name: str, title: str, found: GroupOutcomes, span: str = "over all follow-up"
+) -> Table:
+    note = f"Events are {span}. The predicted and observed risks are at the horizon."
     return Table(name, title, found.summary, note, without_all(found.summary))
 
 

@@ -1,6 +1,5 @@
 """How well the model does on patients whom it has not seen, and how its rivals do."""
 
-import warnings
 from collections.abc import Hashable, Iterator
 from typing import Any
 
@@ -115,9 +114,7 @@ def rivals(setting: Setting) -> Section:
     scheme: dict[str, Any] = setting.by_effort(
         {"cv": 3}, {"cv": "splits", "n_repeats": 10}, {"cv": "splits", "n_repeats": 100}
     )
-    with warnings.catch_warnings():  # each learner would say so in each split; the note does once
-        warnings.filterwarnings("ignore", "Column .* (has levels that training|had none in train)")
-        comparison = compare_learners(models, X, y, **scheme, **shared)
+    comparison = compare_learners(models, X, y, **scheme, **shared)
     sizes = setting.by_effort((5, 20, 100), *[(5, 10, 20, 50, 100, 200, 500)] * 2)
     model = survival_model(setting).set_params(**setting.by_effort(SHORT, SHORT, {}))
     curve = tree_curve(model, X, y, n_trees=sizes, **shared)

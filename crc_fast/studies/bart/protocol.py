@@ -80,16 +80,16 @@ def follow_protocol(setting: Setting) -> Protocol:
 
 
 def select(setting: Setting, X: pd.DataFrame, case: Array) -> tuple[list[Any], list[Any]]:
-    """The stable predictors, or else the most used one, and the parts that report them."""
+    """The stable predictors, or else all of them, and the parts that report them."""
     if X.shape[1] == 1:
         return [*X], []
     counts: dict[str, Any] = setting.by_effort(QUICK, STANDARD, PAPER)
     table = selection_stability(X, case, **counts, **setting.running)
-    chosen = [*table.index[table["selected"]]] or [table["inclusion"].idxmax()]
+    chosen = [*table.index[table["selected"]]] or [*X]
     note = (
         f"Each of {FOLDS * counts['n_repeats']} training folds was set against "
         f"{counts['n_permutations']:,} shuffles of the outcome, and a predictor is kept if it is "
-        "chosen in a fifth of them. If none is, the most used one is kept. Among few predictors "
+        "chosen in a fifth of them. If none is, all are kept. Among few predictors "
         "the test has little power, so not being chosen is no evidence of having no effect."
     )
     shown = table.rename(columns={"inclusion": "share of splits", "times_selected": "times chosen"})
@@ -129,6 +129,6 @@ def external(setting: Setting, model: BARTClassifier, chosen: list[Any]) -> Iter
         tertiles, read_survival(y), setting.cause, setting.horizon, True, 0.95, 0
     )
     title = "The paper's protocol: tertiles recomputed in the external cohort"
-    yield summary_table("paper_tertiles", title, found)
+    yield summary_table("paper_tertiles", title, found, f"by {setting.when}")
     note = f"Follow-up ends at {setting.when}."
     yield ratio_table("paper_hazard_ratios", f"{title}, compared", found.hazard_ratios, note)
