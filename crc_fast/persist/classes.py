@@ -26,6 +26,7 @@ CLASSES = {
     "BARTRegressor": Entry("bart.regressor.BARTRegressor", invariants.check_regressor),
     "BARTSelector": Entry("explain.selector.BARTSelector"),
     "BARTSurvival": Entry("bart.survival.BARTSurvival", invariants.check_survival),
+    "Bands": Entry("rules.bands.Bands"),
     "Binning": Entry("_core.binning.Binning", invariants.check_binning),
     "CompleteCases": Entry("validation.wrappers.CompleteCases"),
     "Cox": Entry("linear.cox.Cox"),

@@ -119,7 +119,26 @@ def cut_points(
     return search(name, table.column(name), case, options, seed_sequence(random_state))
 
 
-class CutPoints(TransformerMixin, ColumnStep):
+class Cutter(TransformerMixin, ColumnStep):
+    """`fit` sets `cuts_`, for the columns that are to be replaced by their bins."""
+
+    cuts_: dict[Hashable, Cuts]
+
+    def transform(self, X: Any) -> pd.DataFrame:
+        """The training columns that a frame has. A later step asks for any that it needs."""
+        check_is_fitted(self)
+        by_name = self._named and isinstance(X, pd.DataFrame)
+        frame = self._columns(X, [n for n in self._names if not by_name or n in X]).copy()
+        for name in filter(frame.__contains__, self.cuts_):
+            frame[name] = self.cuts_[name].apply(frame[name], name)
+        return frame
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Each column keeps its name."""
+        return np.array(self._names, dtype=object)
+
+
+class CutPoints(Cutter):
     """Replaces measurements by their bins from `cut_points`, and leaves other columns as they are.
 
     `columns` is by default every number with ten or more values that is known for both outcomes.
@@ -165,19 +184,6 @@ class CutPoints(TransformerMixin, ColumnStep):
         self.training_ = Profile.of(table, classes[case])
         self._learn_columns(list(table.columns))
         return self
-
-    def transform(self, X: Any) -> pd.DataFrame:
-        """The training columns that a frame has. A later step asks for any that it needs."""
-        check_is_fitted(self)
-        by_name = self._named and isinstance(X, pd.DataFrame)
-        frame = self._columns(X, [n for n in self._names if not by_name or n in X]).copy()
-        for name in filter(frame.__contains__, self.cuts_):
-            frame[name] = self.cuts_[name].apply(frame[name], name)
-        return frame
-
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Each column keeps its name."""
-        return np.array(self._names, dtype=object)
 
 
 def is_measurement(name: Hashable, column: Any, case: Array) -> bool:

@@ -1,5 +1,7 @@
 """Puts a tree into words."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -12,11 +14,23 @@ from crc_fast.rules.rounding import written
 EVERYONE = "all patients"
 
 
+def joined(labels: list[str]) -> list[str]:
+    """Neighbouring bins of `Cuts` read as one: `up to 2` and `over 2 to 4` are `up to 4`."""
+    runs = labels[:1]
+    for label in labels[1:]:
+        ends = re.fullmatch(r"(up|over \S+) to (\S+) over \2( to \S+)?", f"{runs[-1]} {label}")
+        if ends and (ends[3] or ends[1] != "up"):
+            runs[-1] = ends[1] + (ends[3] or "")
+        else:
+            runs.append(label)
+    return runs
+
+
 def known_values(predictor: Predictor, codes: Array) -> str:
     """Of a number, the codes are a run."""
     name, bins = predictor.name, predictor.bins
     if isinstance(bins, Levels):
-        *others, last = (str(bins.labels[code - 1]) for code in codes)
+        *others, last = joined([str(bins.labels[code - 1]) for code in codes])
         return f"{name} is {', '.join(others)}{' or ' * bool(others)}{last}"
     if bins.size == 1 and predictor.quartiles is not None and set(predictor.quartiles) == {0, 1}:
         return f"{name} is {codes[0] - 1}"

@@ -55,7 +55,8 @@ def scores_table(name: str, title: str, scores: dict[str, pd.DataFrame], note: s
     """The `scores` of some validations, side by side."""
     frame = pd.concat(scores, names=["estimate"]).drop(columns="horizon", errors="ignore")
     text = frame.apply(lambda row: with_interval(row, 3).replace("95% interval ", ""), axis=1)
-    shown = text.unstack("estimate", sort=False).rename(MEASURES).rename_axis("measure")
+    shown = pd.concat({key: text[key] for key in scores}, axis=1)
+    shown = shown.rename(MEASURES).rename_axis("measure")
     return Table(name, title, frame, f"With 95% intervals. {note}".strip(), shown)
 
 

@@ -61,6 +61,10 @@ EXAMPLES = {
         of_risk,
     ),
     "Cox": (lambda: cf.linear.Cox(splines=["age"], ridge=1).fit(X, CAUSES), of_survival),
+    "Bands": (
+        lambda: cf.rules.Bands().fit(X, trial["died"]),
+        lambda m, X: m.transform(X)["nodes"].cat.codes,
+    ),
     "CutPoints": (
         lambda: cf.rules.CutPoints(n_boot=3, random_state=0).fit(X, trial["died"]),
         lambda m, X: m.transform(X)["nodes"].cat.codes,
