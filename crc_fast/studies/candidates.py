@@ -120,7 +120,7 @@ def read_kinds(targets: Sequence[Source], symbols: dict[str, str]) -> tuple[list
         f"The lncRNAs' miRNAs are from {in_words([*labels[long]])}, and the mRNAs' from "
         f"{in_words([*labels[~long]])}."
     )
-    return [t.assign(gene=t["gene"].map(symbols).fillna(t["gene"])) for t in kinds], text
+    return [t.assign(gene=t["gene"].map(lambda k: symbols.get(k, k))) for t in kinds], text
 
 
 def competing(
