@@ -53,9 +53,10 @@ def test_odd_names_are_drawn(awkward):
         assert awkward[0].figures[name].png
 
 
-def test_one_binary_predictor_makes_two_groups_and_a_seed_repeats(trial):
+def test_one_binary_predictor_makes_two_groups_and_a_seed_repeats(trial, tmp_path):
     frame = trial.loc[:300, ["node4", "os_months", "os_event"]]
-    one, two = (cf.studies.bart_risk(frame, predictors="node4", n_jobs=n, **QUICK) for n in (1, 2))
+    one = cf.studies.bart_risk(frame, predictors="node4", n_jobs=1, **QUICK)
+    two = cf.studies.bart_risk(frame, predictors="node4", checkpoint=tmp_path, **QUICK)
     assert one.model.labels_ == ("low", "high")
     assert not {"selection", "stage_alone"} & {*one.tables}
     assert all(table.equals(two.tables[name]) for name, table in one.tables.items())
