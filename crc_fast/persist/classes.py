@@ -22,6 +22,7 @@ class Entry(NamedTuple):
 
 
 CLASSES = {
+    "AsStaged": Entry("studies.stage_order.AsStaged"),
     "BARTClassifier": Entry("bart.classifier.BARTClassifier", invariants.check_classifier),
     "BARTRegressor": Entry("bart.regressor.BARTRegressor", invariants.check_regressor),
     "BARTSelector": Entry("explain.selector.BARTSelector"),

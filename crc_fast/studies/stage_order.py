@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from crc_fast._core.profile import Profile
 from crc_fast._core.table import Table
 from crc_fast._kernels.compiler import Array
 from crc_fast.clinical import harmonise, parse_stage
@@ -42,6 +43,7 @@ class AsStaged(BaseEstimator):
         self.column = column
 
     def fit(self, X: pd.DataFrame, y: Any) -> Self:
+        self.training_ = Profile.of(X[[self.column]], y)
         return self
 
     def predict(self, X: pd.DataFrame) -> Array:

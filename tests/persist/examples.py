@@ -15,6 +15,7 @@ from sklearn.pipeline import Pipeline
 
 import crc_fast as cf
 from crc_fast.persist.models import VERSION
+from crc_fast.studies.stage_order import AsStaged
 
 SAVED = Path(__file__).parent / "saved"
 SHORT = {"n_trees": 5, "n_burn": 30, "n_draws": 8, "n_chains": 2, "random_state": 0}
@@ -61,6 +62,10 @@ EXAMPLES = {
         of_risk,
     ),
     "Cox": (lambda: cf.linear.Cox(splines=["age"], ridge=1).fit(X, CAUSES), of_survival),
+    "AsStaged": (
+        lambda: AsStaged("t").fit(trial, trial["died"]),
+        lambda m, X: m.predict(X.astype({"t": trial["t"].dtype})),
+    ),
     "Bands": (
         lambda: cf.rules.Bands().fit(X, trial["died"]),
         lambda m, X: m.transform(X)["nodes"].cat.codes,
