@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from crc_fast.persist import load, save
     from crc_fast.rules import RiskTree
     from crc_fast.validation import RiskGroups, validate, validate_external
+    from crc_fast.warming import precompile
 
 __version__ = "0.1.0"
 __all__ = [
@@ -55,6 +56,7 @@ __all__ = [
     "partial_dependence",
     "permutation_importance",
     "plot",
+    "precompile",
     "read_cohort",
     "rules",
     "save",
@@ -74,6 +76,7 @@ _HOMES = {
     "EACCD": "eaccd",
     "read_cohort": "clinical",
     "RiskTree": "rules",
+    "precompile": "warming",
     "outcome": "_core.outcomes",
     **dict.fromkeys(["BARTClassifier", "BARTRegressor", "BARTSurvival"], "bart"),
     **dict.fromkeys(["Estimate", "auc", "brier", "c_index", "compare"], "metrics"),

@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"cli"},
     {"commands"},
-    {"demo"},
+    {"demo", "warming"},
     {"studies"},
     {"report", "calculator"},
     {"plot"},

@@ -23,6 +23,14 @@ def as_names(names: Names) -> list[Hashable]:
     return [names] if isinstance(names, str) else [*names]
 
 
+def as_pandas(table: Any) -> pd.DataFrame:
+    """A pandas frame, from one of its own, of Polars or of Arrow."""
+    frame = table.to_pandas() if hasattr(table, "to_pandas") else table
+    if not isinstance(frame, pd.DataFrame):
+        raise TypeError(f"A table of patients is needed here; got {type(table).__name__}.")
+    return frame
+
+
 def values_of(column: pd.Series) -> Any:
     return column.values if isinstance(column.dtype, np.dtype) else column.array
 

@@ -9,7 +9,7 @@ import pandas as pd
 from crc_fast._core import checks
 from crc_fast._core.columns import as_numbers, factorize, label_key
 from crc_fast._core.outcomes import check_horizon, event_codes, outcome, refuse_r_coding
-from crc_fast._core.table import Names, Table, as_column, as_names
+from crc_fast._core.table import Names, Table, as_column, as_names, as_pandas
 from crc_fast._kernels.compiler import Array
 
 OLDEST = 120
@@ -81,6 +81,7 @@ def exclude(frame: pd.DataFrame, exclusions: Mapping[str, Any]) -> Remaining:
     that makes one from the whole frame. The flow continues that of `read_cohort`, or of an earlier
     call, which travels in `frame.attrs["flow"]`.
     """
+    frame = as_pandas(frame)
     steps, kept = flow_so_far(frame), np.ones(len(frame), bool)
     for reason, rule in exclusions.items():
         kept &= ~excluded_by(reason, rule, frame)
@@ -114,6 +115,7 @@ def analysable(
     landmark : keep those who are followed, free of any event, beyond this time. The times in `y`
         then count from it.
     """
+    frame = as_pandas(frame)
     everyone = Table.of(frame)
     eligible, flow = exclude(frame, exclusions or {})
     check_any_left(eligible, flow)
@@ -167,6 +169,7 @@ def blank_endpoints(
     If the shares differ, an analysis of the remaining patients is biased. By default the endpoints
     are the pairs `…_months` and `…_event`, blank if either is; else they are the named columns.
     """
+    frame = as_pandas(frame)
     table = Table.of(frame)
     vital = event_codes(died, table.column(died, " Name the vital status with died=."))
     refuse_r_coding(died, vital, may_compete=False)
@@ -235,6 +238,7 @@ def contradictions(frame: pd.DataFrame) -> pd.DataFrame:
     It reads whichever standard columns are there, and changes nothing. The index is the frame's,
     and it stands in for the identifier if there is no `patient` column.
     """
+    frame = as_pandas(frame)
     patients, parts = identifiers(frame), []
     for problem, rows, names in impossibilities(frame):
         shown = frame.loc[rows, [name for name in names if name in frame]].round(2)

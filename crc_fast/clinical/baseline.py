@@ -9,7 +9,7 @@ import pandas as pd
 
 from crc_fast._core.columns import Levels, as_numbers, holds_numbers, label_key
 from crc_fast._core.seeds import RandomState, seed_sequence
-from crc_fast._core.table import Names, Table, as_names
+from crc_fast._core.table import Names, Table, as_names, as_pandas
 from crc_fast._kernels.compiler import Array
 from crc_fast.clinical import association
 
@@ -124,6 +124,7 @@ def table_one(
         others get medians if their skewness is beyond ±1.
     random_state : for Fisher's test, where a table is too large to be done exactly.
     """
+    frame = as_pandas(frame)
     table, rng = Table.of(frame), np.random.default_rng(seed_sequence(random_state))
     categorical, means, medians = map(as_names, (categorical, means, medians))
     for name in [*categorical, *means, *medians]:

@@ -17,7 +17,7 @@ from crc_fast._core.outcomes import (
     event_codes,
     read_survival,
 )
-from crc_fast._core.table import Table, as_column
+from crc_fast._core.table import Table, as_column, as_pandas
 from crc_fast._kernels.compiler import Array
 from crc_fast.clinical.accounting import identifiers
 from crc_fast.clinical.cells import AmbiguousColumn, Spelling, Vocabulary
@@ -137,6 +137,7 @@ def derive_endpoints(
     died_of_cancer : yes or no, for the dead. A blank leaves `dss_event` unknown.
     dayfirst : how to read 03/04/2020, if no other date settles it.
     """
+    frame = as_pandas(frame)
     if (start is None) == (unit is None):
         raise TypeError("Give start= if the columns hold dates, or unit= if they hold times.")
     if death is None and died is None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from crc_fast._core.checks import check_aligned, check_choice, check_lengths, listed, nearest_hint
+from crc_fast._core.table import as_pandas
 from crc_fast._kernels.compiler import Array
 from crc_fast.clinical.spellings import SEX
 from crc_fast.clinical.tnm import STAGE, M, N, T, parent
@@ -120,6 +121,7 @@ def harmonise(
     `male=1` also turns `sex` into female and male, and says which number is male in a cohort that
     has numbers. A column that `columns` says is `"sex"` is turned so too.
     """
+    cohorts = tuple(map(as_pandas, cohorts))
     if not cohorts or not all(isinstance(cohort, pd.DataFrame) for cohort in cohorts):
         raise TypeError("harmonise takes DataFrames: harmonise(cohort) or harmonise(one, other).")
     if columns is None:

@@ -14,7 +14,7 @@ from crc_fast._core.binning import quartiles_of
 from crc_fast._core.columns import as_numbers
 from crc_fast._core.files import FilePath
 from crc_fast._core.outcomes import DAYS, check_cause, check_horizon, read_survival
-from crc_fast._core.table import Table
+from crc_fast._core.table import Table, as_pandas
 from crc_fast._kernels.compiler import Array
 from crc_fast.clinical import analysable, harmonise, read_cohort
 from crc_fast.studies.guards import STANDARD_TIMES
@@ -45,9 +45,7 @@ def opened(source: Source, given: dict[str, Any]) -> tuple[pd.DataFrame, str]:
         tested = re.findall(r"(?<=`)[^`]+(?=`)|\w+", given["where"] or "")
         needed = map(str, [*given["predictors"], given["time"], given["event"], *tested])
         return read_cohort(source, needed=[*needed], **given["reading"]), os.path.basename(source)
-    frame = source.to_pandas() if hasattr(source, "to_pandas") else source
-    if not isinstance(frame, pd.DataFrame):
-        raise TypeError(f"A cohort is a frame or a file's path; got {type(source).__name__}.")
+    frame = as_pandas(source)
     return frame.reset_index(
         drop=frame.index.names == [None] or frame.index.name in frame
     ), frame.attrs.get("source", "")

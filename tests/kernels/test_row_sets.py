@@ -6,15 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crc_fast._kernels.bart import index, row_sets
-from crc_fast._kernels.bart.bins import bin_values, choose_cuts, search_table
+from crc_fast._kernels.bart import bins, index, row_sets
+from crc_fast._kernels.bart.bins import bin_values, search_table
 from crc_fast._kernels.bart.row_sets import BLOCK, STRIP, as_row_set
 from crc_fast._kernels.bart.state import SPLIT
 
 add_where, sum_where, restrict, mark_left = map(
     numba.njit, (row_sets.add_where, row_sets.sum_where, row_sets.restrict, index.mark_left)
 )
-sum_wide = numba.njit(row_sets.sum_wide)
+sum_wide, choose_cuts = map(numba.njit, (row_sets.sum_wide, bins.choose_cuts))
 seeds, widths = st.integers(0, 2**32), st.sampled_from([np.int16, np.int32])
 
 

@@ -42,7 +42,7 @@ def simulate(rng, n, censored=True):
     last = rng.uniform(0, 3, n) if censored else np.inf
     risk = hazard / (hazard + 0.2) * -np.expm1(-hazard - 0.2)
     return (
-        cf.outcome(np.minimum(time, last), cause * (time <= last)),
+        cf.outcome(np.minimum(time, last), cause * (time <= last), competing=True),
         risk,
         (time <= 1) & (cause == 1),
     )

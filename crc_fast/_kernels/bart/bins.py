@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crc_fast._kernels.compiler import Array, kernel
+from crc_fast._kernels.compiler import Array, kernel, step
 from crc_fast._kernels.vectors import count, load
 
 FAN = 16
@@ -28,7 +28,7 @@ def bin_values(values: Array, table: Array, gap_code: int, codes: Array) -> None
         codes[i] = below + 1 if value == value else gap_code
 
 
-@kernel
+@step
 def choose_cuts(ordered: Array, cuts: Array) -> int:
     """Put cuts midway between sorted values, whose NaNs come last. Return how many.
 
