@@ -1,4 +1,5 @@
 import functools
+import platform
 import warnings
 
 import numpy as np
@@ -13,7 +14,9 @@ from sklearn.preprocessing import StandardScaler
 
 import crc_fast as cf
 from benchmarks.measure import duration, in_new_process, rms, run_peer, seconds, versus
+from crc_fast._core.outcomes import read_survival
 from crc_fast.bart.diagnostics import effective_size
+from crc_fast.bart.periods import cut_follow_up
 
 SCRIPTS = {"dbarts": "dbarts.R", "bartz": "run_bartz.py"}
 
@@ -134,6 +137,15 @@ def test_default_fit(report, rows, columns):
     )
 
 
+def test_five_million(report):
+    _, fit, predict, memory = in_new_process(FRESH_PROCESS.format(5_000_000, 20, 2))
+    row = {"Rows × columns": "5,000,000 × 20", "Two cores": duration(fit)}
+    report(
+        "bart-default",
+        row | {"Predict every row": duration(predict), "Peak memory": f"{memory:,.0f} MB"},
+    )
+
+
 def test_first_fit(report, tmp_path):
     for when in ("After installing", "In a later process"):
         times = in_new_process(FRESH_PROCESS.format(652, 75, None), NUMBA_CACHE_DIR=str(tmp_path))
@@ -202,3 +214,77 @@ def test_real_tables(report, name):
         for rival, model in rivals(binary).items():
             row[rival] = f"{-cross_val_score(model, X, y, cv=folds, scoring=scoring).mean():#.3g}"
     report("bart-accuracy", row)
+
+
+@pytest.mark.parametrize("survival", [False, True])
+def test_registry(timed, report, survival):
+    """A peer is timed on two short runs, from which its time for all the sweeps follows."""
+    registry = cf.datasets.simulate_registry(1_000_000, random_state=1)
+    X, y, model = registry.iloc[:, :6], registry["os_event"], classic(200, 250, 250)
+    codes = X.apply(lambda column: column.cat.codes).to_numpy()
+    inputs = {"X": codes, "y": y}
+    if survival:
+        y, model = cf.outcome(registry["os_months"], y), classic(200, 250, 250, cf.BARTSurvival)
+        layout = cut_follow_up(read_survival(y), None)[2]
+        inputs = {"X": np.c_[codes[layout.patients], layout.intervals], "y": layout.outcomes}
+    ours, _ = timed(lambda: model.fit(X, y), 3)
+    times, sweeps = {}, 2 if survival else 10
+    for name, script in SCRIPTS.items():
+        runs = [
+            run_peer(script, name, [200, n, n, 1], fresh=inputs["X"][:2], **inputs)
+            for n in (1, 1 + sweeps // 2)
+        ]
+        if runs[0] is not None:
+            times[name] = runs[0][0] + (runs[1][0] - runs[0][0]) * 498 / sweeps
+    row = {"Outcome": "Survival" if survival else "Death", "A peer's rows": f"{len(inputs['y']):,}"}
+    report("bart-registry", row | versus(ours, times))
+
+
+WITH_AVX2 = """
+import crc_fast as cf
+from benchmarks.measure import seconds
+from benchmarks.test_bart import classic, cohort
+X, y, _ = cohort({}, {})
+model = classic({}, {}, {}).fit(X, y)
+print(seconds(lambda: model.fit(X, y), 5))
+"""
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="AVX2 is x86's")
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        (652, 75, 20, 250, 1000),
+        (652, 75, 500, 250, 1000),
+        (10_000, 20, 200, 250, 250),
+        (100_000, 20, 200, 100, 100),
+    ],
+)
+def test_avx2_alone(report, sizes):
+    (ours,) = in_new_process(
+        WITH_AVX2.format(*sizes), NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES=""
+    )
+    runs = {name: peer(name, *sizes, seed=1) for name in SCRIPTS}
+    row = {"Rows × columns": f"{sizes[0]:,} × {sizes[1]}", "Trees": sizes[2]}
+    report("bart-avx2", row | versus(ours, {name: run[0] for name, run in runs.items() if run}))
+
+
+INTERRUPTED = """
+import os, signal, threading, time
+start = time.perf_counter()
+import crc_fast as cf
+imported = time.perf_counter() - start
+X, y, _ = cf.datasets.simulate_clinical(1_000_000)
+cf.BARTClassifier(n_burn=1).fit(X[:99], y[:99])
+threading.Timer(3, os.kill, [os.getpid(), signal.SIGINT]).start()
+start = time.perf_counter()
+try:
+    cf.BARTClassifier().fit(X, y)
+except KeyboardInterrupt:
+    print(imported, time.perf_counter() - start - 3)
+"""
+
+
+def test_as_a_guest(report):
+    imported, stopped = map(duration, in_new_process(INTERRUPTED))
+    report("guest", {"`import crc_fast`": imported, "Ctrl-C in a fit of 1,000,000": stopped})
