@@ -29,7 +29,7 @@ def new_chain(problem: Problem, seed: np.random.SeedSequence) -> state.Chain:
     strata, n_strata = problem.strata, 0 if problem.strata is None else np.size(problem.offset)
     counted = np.ones(n_rows, bool) if strata is None else strata != LEFT_OUT
     n_sets = 1 + n_trees + n_strata
-    row_sets = empty_row_sets(n_sets + 3 * n_trees + 1, n_rows)  # unused pages are never allotted
+    row_sets = empty_row_sets(n_sets + 7 * n_trees + 1, n_rows)  # unused pages are never allotted
     row_sets[: n_trees + 1] = as_row_set(counted)
     trees = np.zeros((n_trees, state.MAX_LEAVES), state.LEAF)
     roots, baselines = trees[:, 0], np.zeros(n_strata, state.LEAF)

@@ -126,7 +126,8 @@ class Cox(SurvivalMixin, BaseEstimator):
     ) -> Array:
         """The chance of having had `cause`: rows × times."""
         matrix = self._matrix(X, unknown)
-        return self.hazards_.incidence(matrix, self._times(times), self._position(cause))
+        times = self._times(times)
+        return self.hazards_.thinned(times).incidence(matrix, times, self._position(cause))
 
     def predict_survival(self, X: Any, times: Any, *, unknown: Names = ()) -> Array:
         """The chance of no event of any cause: rows × times."""
@@ -136,7 +137,8 @@ class Cox(SurvivalMixin, BaseEstimator):
     def predict_restricted_mean(self, X: Any, horizon: float, *, unknown: Names = ()) -> Array:
         """The expected time free of any event, up to the horizon."""
         matrix = self._matrix(X, unknown)
-        return self.hazards_.restricted_mean(matrix, self._horizon(horizon))
+        horizon = self._horizon(horizon)
+        return self.hazards_.thinned(horizon).restricted_mean(matrix, horizon)
 
     def predict_interval(
         self,
@@ -150,8 +152,8 @@ class Cox(SurvivalMixin, BaseEstimator):
     ) -> tuple[Array, Array]:
         """A confidence interval, by the delta method on the log–log scale."""
         checks.check_choice("of", of, ("risk", "survival", "restricted_mean"))
-        matrix, horizon, hazards = self._matrix(X, unknown), self._horizon(horizon), self.hazards_
-        at = np.array([horizon])
+        matrix, horizon = self._matrix(X, unknown), self._horizon(horizon)
+        at, hazards = np.array([horizon]), self.hazards_.thinned(horizon)
         with np.errstate(over="ignore"):  # a vast error gives the interval from 0 to 1
             if of == "survival":
                 value, se = hazards.survival(matrix, at)[:, 0], hazards.survival_se(matrix, horizon)

@@ -1,7 +1,7 @@
 """From cause-specific hazards to curves, and to their errors by the delta method."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from crc_fast.linear.likelihood import Coefficients, RiskSets
 
 BLOCK = 1 << 17  # rows × times at once
 MAX_PERIODS, PERIOD_EVENTS = 50, 10
+MAX_STEPS = 1000  # of a curve that is worked out step by step for each patient
 MAX_SCORE = 200  # keeps the square of a hazard finite
 
 
@@ -81,6 +82,35 @@ class Hazards:
 
     def passed(self, times: Array | float) -> Array:
         return np.asarray(self.times.searchsorted(times, "right"))
+
+    def thinned(self, kept: Array | float) -> Self:
+        """With runs of small steps made one, so that time does not grow with rows × events.
+
+        Survival at the `kept` times is as it was. Incidence and areas move by about 10⁻⁵.
+        """
+        if self.times.size <= 2 * MAX_STEPS:
+            return self
+        rises = np.sum([cause.steps for cause in self.causes], axis=0)
+        progress = rises.cumsum() / rises.sum() + np.linspace(0, 1, rises.size)
+        firsts = progress.searchsorted(np.linspace(0, 2, MAX_STEPS, endpoint=False))
+        firsts = np.union1d(firsts, self.passed(kept))
+        firsts = firsts[firsts < self.times.size]
+
+        def merged(values: Array) -> Array:
+            return np.add.reduceat(values, firsts)
+
+        causes = (
+            replace(
+                c,
+                steps=merged(c.steps),
+                variances=merged(c.variances),
+                period=np.maximum.reduceat(c.period, firsts),
+            )
+            for c in self.causes
+        )
+        centres = merged(rises * self.times) / merged(rises)
+        lasts = np.append(firsts[1:], self.times.size) - 1
+        return type(self)(centres.clip(self.times[firsts], self.times[lasts]), tuple(causes))
 
     def relative(self, matrix: Array) -> Array:
         return np.column_stack([relative_hazard(matrix, c.coefficients) for c in self.causes])

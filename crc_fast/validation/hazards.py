@@ -236,7 +236,12 @@ def log_rank(group: Array, time: Array, case: Array) -> tuple[float, int, float]
     rows = time >= time[case].min(initial=np.inf)  # a group that is never at risk has no say
     if np.unique(group[rows]).size < 2:
         return np.nan, 0, np.nan
-    test = multivariate_logrank_test(time[rows], group[rows], case[rows])
+    # Only the last event time that a patient reaches matters, so few rows are distinct.
+    reached = np.unique(time[case]).searchsorted(time[rows], "right")
+    counts = pd.DataFrame(
+        {"time": reached, "group": group[rows], "case": case[rows]}
+    ).value_counts()
+    test = multivariate_logrank_test(*counts.index.to_frame().to_numpy(int).T, counts.to_numpy())
     return float(test.test_statistic), int(test.degrees_of_freedom), float(test.p_value)
 
 

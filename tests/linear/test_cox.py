@@ -183,3 +183,21 @@ def test_it_matches_lifelines(deaths):
     peer = CoxPHFitter().fit(X.assign(time=y["time"], event=y["event"]), "time", "event")
     table = Cox().fit(X, y).hazard_ratios()
     assert_allclose(table[["coefficient", "se"]], peer.summary[["coef", "se(coef)"]], rtol=1e-4)
+
+
+def test_merging_the_steps_of_a_long_curve_changes_next_to_nothing(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(8000, 2))
+    times = rng.exponential(np.exp(X @ [[0, 1, 0], [0, 0, -1]]))
+    model = Cox().fit(X, cf.outcome(times.min(axis=1), times.argmin(axis=1)))
+
+    def answers():
+        return np.c_[
+            model.predict_incidence(X[:50], [0.1, 1], 2),
+            model.predict_restricted_mean(X[:50], 1),
+            np.transpose(model.predict_interval(X[:50], horizon=1)),
+        ]
+
+    merged = answers()
+    monkeypatch.setattr("crc_fast.linear.incidence.MAX_STEPS", 10**6)
+    assert 0 < np.abs(merged - answers()).max() < 1e-4
