@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from crc_fast import (
         biomarkers,
+        calculator,
         clinical,
         datasets,
         explain,
@@ -45,6 +46,7 @@ __all__ = [
     "biomarkers",
     "brier",
     "c_index",
+    "calculator",
     "clinical",
     "compare",
     "datasets",

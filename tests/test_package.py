@@ -2,6 +2,7 @@
 
 import ast
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -85,3 +86,8 @@ def test_the_examples_run_and_the_links_lead_somewhere(page):
 def test_the_colon_trial(trial):
     assert (len(trial), trial["os_event"].sum(), trial["nodes"].isna().sum()) == (929, 452, 18)
     assert trial.loc[0, ["t", "n", "m", "dfs_event"]].tolist() == ["T3", "N2a", "M0", 1]
+
+
+def test_the_reference_is_current():
+    script = runpy.run_path(str(ROOT / "docs" / "write_reference.py"))
+    assert script["PAGE"].read_text("utf-8") == script["reference"]()
