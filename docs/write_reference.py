@@ -26,7 +26,9 @@ def parameters(function: Any) -> Iterator[str]:
     starred = False
     for name, parameter in inspect.signature(function).parameters.items():
         keyword = parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD)
-        options = typing.get_args(parameter.annotation) if parameter.kind == parameter.VAR_KEYWORD else ()
+        options = (
+            typing.get_args(parameter.annotation) if parameter.kind == parameter.VAR_KEYWORD else ()
+        )
         if keyword and not starred and (options or parameter.kind == parameter.KEYWORD_ONLY):
             yield "*"
         starred |= keyword or parameter.kind == parameter.VAR_POSITIONAL

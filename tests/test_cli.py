@@ -21,7 +21,9 @@ def run(trial, tmp_path):
     }
 
     def call(changes=None, study="risk-rule", file="cohort.csv"):
-        options = [str(word) for pair in (given | (changes or {})).items() if pair[1] for word in pair]
+        options = [
+            str(word) for pair in (given | (changes or {})).items() if pair[1] for word in pair
+        ]
         return main(["run", study, str(tmp_path / file), *options])
 
     return call
@@ -44,7 +46,12 @@ def test_an_interrupted_run_resumes_and_spares_earlier_results(run, tmp_path, mo
     assert run({"--jobs": 1}) == 0
     first, n_fits = results(), len(fits)
     assert "report.html" in capsys.readouterr().out
-    assert cf.validation.predict_table(cf.load(out / "model.crc"), {"extent": 3, "node4": 1})["risk"][0] > 0.6
+    assert (
+        cf.validation.predict_table(cf.load(out / "model.crc"), {"extent": 3, "node4": 1})["risk"][
+            0
+        ]
+        > 0.6
+    )
 
     fits.clear()
     stop = 4
