@@ -1,6 +1,8 @@
 """Permutation importance."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from crc_fast._core import checks
 from crc_fast._core.columns import as_numbers
 from crc_fast._core.outcomes import is_survival
 from crc_fast._core.seeds import RandomState, seed_sequence
-from crc_fast._core.table import as_column
+from crc_fast._core.table import as_column, as_names
 from crc_fast._core.tasks import run_tasks
 from crc_fast._kernels.compiler import Array
 from crc_fast.explain.altered import AnyModel, Question, alterable, cause_of
@@ -49,14 +51,38 @@ def judge(
     return cohort, lambda risk: (AUC if metric == "auc" else brier_measure)(cohort, risk, weights)
 
 
-def shuffled_predictions(
-    subject: AnyModel, names: Sequence[Hashable], n_repeats: int, seed: np.random.SeedSequence
-) -> Array:
-    rng, columns = np.random.default_rng(seed), {name: subject.column(name) for name in names}
-    orders = [rng.permutation(subject.table.n_rows) for _ in range(n_repeats)]
-    return subject.means(
-        [{n: c.take(order) for n, c in columns.items()} for order in orders]
-    ).by_row
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """What the shuffles of all predictors share."""
+
+    subject: AnyModel
+    y: Any
+    metric: str
+    baseline: Array
+    n_repeats: int
+    inference: Inference
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "judged"}
+
+    @cached_property
+    def judged(self) -> tuple[Cohort, Callable[[Array], Measure], Measure]:
+        cohort, measure = judge(self.metric, self.y, self.baseline, self.subject.question)
+        return cohort, measure, measure(self.baseline)
+
+    def loss(
+        self, names: Sequence[Hashable], seed: np.random.SeedSequence
+    ) -> tuple[float, float, float]:
+        cohort, measure, intact = self.judged
+        rng, columns = np.random.default_rng(seed), {n: self.subject.column(n) for n in names}
+        orders = [rng.permutation(self.baseline.size) for _ in range(self.n_repeats)]
+        changes = [{n: column.take(order) for n, column in columns.items()} for order in orders]
+        parts = [intact, *map(measure, self.subject.means(changes).by_row)]
+        shares = SIGNS[self.metric] * np.append(1, np.full(self.n_repeats, -1 / self.n_repeats))
+        found = self.inference.analytic(
+            cohort, Combination(parts, shares.tolist(), (-np.inf, np.inf))
+        )
+        return found.value, found.low, found.high
 
 
 def permutation_importance(
@@ -98,25 +124,12 @@ def permutation_importance(
     if groups is None:
         used = getattr(model, "feature_names_in_", None) if subject.table.named else None
         groups = {name: [name] for name in (subject.table.columns if used is None else used)}
-    baseline = subject.means([{}]).by_row[0]
-    cohort, measure = judge(name, y, baseline, question)
-    intact, shares = (
-        measure(baseline),
-        SIGNS[name] * np.append(1, np.full(n_repeats, -1 / n_repeats)),
-    )
-
-    def loss(
-        columns: Sequence[Hashable], seed: np.random.SeedSequence
-    ) -> tuple[float, float, float]:
-        names = [columns] if isinstance(columns, str) else columns
-        parts = [intact, *map(measure, shuffled_predictions(subject, names, n_repeats, seed))]
-        estimate = inference.analytic(
-            cohort, Combination(parts, shares.tolist(), (-np.inf, np.inf))
-        )
-        return estimate.value, estimate.low, estimate.high
-
-    tasks = list(zip(groups.values(), seed_sequence(random_state).spawn(len(groups)), strict=True))
-    rows = run_tasks(loss, tasks, n_jobs, "Shuffling", progress)
+    trial = Trial(subject, y, name, subject.means([{}]).by_row[0], n_repeats, inference)
+    seeds = seed_sequence(random_state).spawn(len(groups))
+    tasks = [
+        (trial, as_names(names), seed) for names, seed in zip(groups.values(), seeds, strict=True)
+    ]
+    rows = run_tasks(Trial.loss, tasks, n_jobs, "Shuffling", progress)
     return pd.DataFrame(
         rows, pd.Index(list(groups), name="predictor"), ["importance", "low", "high"]
     )

@@ -11,7 +11,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import crc_fast as cf
-from crc_fast._core import tasks
+from crc_fast._core import checkpoints, tasks
 from crc_fast.explain import selection
 
 QUICK = {"n_trees": 10, "n_draws": 30, "random_state": 0}
@@ -75,6 +75,14 @@ def test_the_data_reach_a_worker_once_and_survive_its_death(client, tmp_path):
     assert (tmp_path / "died").exists()
     assert numbers == tuple(range(30))
     assert len(set(copies)) == len(set(workers))
+
+
+def test_all_long_work_can_be_kept(tmp_path):
+    with checkpoints.kept_in(tmp_path):
+        first, kept = everything(), set(tmp_path.iterdir())
+        for ours, again in zip(first, everything(), strict=True):
+            pd.testing.assert_frame_equal(ours, again, check_exact=True)
+    assert set(tmp_path.iterdir()) == kept != set()
 
 
 def test_a_selection_resumes(tmp_path, monkeypatch):
