@@ -23,6 +23,7 @@ ALL = "all"  # the `stage` of a row about the whole cohort
 MAX_STAGES = 30
 TEST = ["statistic", "df", "p_value"]
 RATIO = ["hazard_ratio", "low", "high", "p_value", "coefficient", "se", "note"]
+NO_RATIO = (*[np.nan] * 6, "too few patients")
 
 Row = tuple[Any, ...]
 
@@ -211,7 +212,14 @@ def survival_outcomes(
             for name, (columns, contrasts) in models.items():
                 # The groups come last, so it is they that are lost if the covariates explain them.
                 matrix, ours = np.column_stack([others, columns]), slice(others.shape[1], None)
-                fit = Coefficients.fit(matrix, *follow_up)
+                try:
+                    fit = Coefficients.fit(matrix, *follow_up)
+                except ValueError:  # more columns than patients, or no convergence
+                    if stage == ALL:
+                        raise
+                    ratios += [(name + suffix, stage, *pair, *NO_RATIO) for pair in contrasts]
+                    drifts.append((name + suffix, stage, np.nan, 0, np.nan))
+                    continue
                 padded = np.pad([*contrasts.values()], [(0, 0), (others.shape[1], 0)])
                 table = fit.table(level, padded).itertuples(index=False)
                 for pair, row in zip(contrasts, table, strict=True):
@@ -231,18 +239,20 @@ def dummies(codes: Array) -> Array:
 
 
 def log_rank(group: Array, time: Array, case: Array) -> tuple[float, int, float]:
-    from lifelines.statistics import multivariate_logrank_test
-
-    rows = time >= time[case].min(initial=np.inf)  # a group that is never at risk has no say
-    if np.unique(group[rows]).size < 2:
-        return np.nan, 0, np.nan
-    # Only the last event time that a patient reaches matters, so few rows are distinct.
-    reached = np.unique(time[case]).searchsorted(time[rows], "right")
-    counts = pd.DataFrame(
-        {"time": reached, "group": group[rows], "case": case[rows]}
-    ).value_counts()
-    test = multivariate_logrank_test(*counts.index.to_frame().to_numpy(int).T, counts.to_numpy())
-    return float(test.test_statistic), int(test.degrees_of_freedom), float(test.p_value)
+    """Mantel and Haenszel's test. With ties it differs from the score test of Efron's Cox model."""
+    # Only the last event time that a patient reaches matters.
+    times, (codes, present) = np.unique(time[case]), pd.factorize(group)
+    cell, n = times.searchsorted(time, "right") * present.size + codes, present.size
+    events, leaving = (
+        np.bincount(cell, counted, (times.size + 1) * n).reshape(-1, n)[1:]
+        for counted in (case, None)
+    )
+    at_risk = leaving[::-1].cumsum(axis=0)[::-1]
+    total, ties = at_risk.sum(axis=1), events.sum(axis=1)
+    shares, spread = at_risk / total[:, None], ties * (total - ties) / np.maximum(total - 1, 1)
+    covariance = -(shares.T * spread) @ shares
+    np.fill_diagonal(covariance, spread @ (shares * (1 - shares)))
+    return chi_squared(events.sum(axis=0) - ties @ shares, covariance)
 
 
 def drift(

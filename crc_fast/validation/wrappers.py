@@ -71,6 +71,10 @@ def check_same_question(model: Any, horizon: float | None, cause: int | None) ->
         )
 
 
+def offers(*methods: str) -> Callable[[Any], Any]:
+    return available_if(lambda self: any(hasattr(innermost(self.model), m) for m in methods))
+
+
 class HorizonClassifier(BaseEstimator):
     """Makes a classifier a model of the risk of `cause` by `horizon`, from censored follow-up.
 
@@ -107,6 +111,7 @@ class HorizonClassifier(BaseEstimator):
         """A risk score."""
         return self.risks(X, unknown=unknown).values
 
+    @offers("predict_proba")
     def predict_risk(
         self, X: Any, horizon: float, cause: int | None = None, *, unknown: Names = ()
     ) -> Array:
@@ -122,10 +127,6 @@ def gaps_in(name: Any, column: Any) -> Array:
         return np.asarray(pd.isna(column))
     positions, labels = factorize(name, column)
     return np.array([not label_key(label) for label in labels] + [True])[positions]
-
-
-def offers(*methods: str) -> Callable[[Any], Any]:
-    return available_if(lambda self: any(hasattr(innermost(self.model), m) for m in methods))
 
 
 class CompleteCases(BaseEstimator):

@@ -12,7 +12,8 @@ from sklearn.svm import LinearSVC
 
 import crc_fast as cf
 from crc_fast.linear import Cox
-from crc_fast.validation import CompleteCases, RiskGroups
+from crc_fast.validation import CompleteCases, HorizonClassifier, RiskGroups
+from crc_fast.validation.hazards import log_rank
 
 
 @pytest.fixture(scope="module")
@@ -187,3 +188,30 @@ def test_an_overlapping_cohort_keeps_its_out_of_fold_groups(cohort, deaths):
     groups = RiskGroups(Cox(), horizon=60, random_state=0).fit(X[:700], deaths[:700])
     assert groups.assess(X[100:], deaths[100:]).n_held_out == 600
     assert groups.assess(X[700:].reset_index(drop=True), deaths[700:]).n_held_out == 0
+
+
+def test_a_tiny_stage_alone_loses_its_adjusted_ratios(groups, cohort, deaths, result):
+    tiny = cohort.index.isin(cohort[cohort["died"] == 1].groupby("band").head(1).index)
+    ratios = groups.assess(cohort, deaths, covariates=["age", "rx"], stage=tiny).hazard_ratios
+    lost = rows(ratios, "pairwise, adjusted", "True")
+    assert lost["note"].tolist() == ["too few patients"] * 3
+    assert lost["hazard_ratio"].isna().all()
+    assert rows(ratios, "pairwise, adjusted", "False")["hazard_ratio"].notna().sum() == 3
+    whole = [rows(t, "pairwise, adjusted")["hazard_ratio"] for t in (ratios, result.hazard_ratios)]
+    assert_allclose(*whole)
+
+
+def test_a_group_that_is_never_at_risk_has_no_say_in_the_log_rank():
+    group, time = np.array([0, 1, 1, 1, 2, 2, 2]), np.array([1, 2, 3, 5, 3, 6, 7])
+    case = time > 1
+    assert log_rank(group, time, case) == pytest.approx(log_rank(group[1:], time[1:], case[1:]))
+    assert log_rank(group, time, case)[1] == 1
+    assert log_rank(group[:4], time[:4], case[:4])[1] == log_rank(group, time, time < 0)[1] == 0
+
+
+def test_a_horizon_classifier_without_probabilities_is_judged_by_its_score(cohort, deaths):
+    model = make_pipeline(StandardScaler(), HorizonClassifier(LinearSVC(), horizon=60))
+    found = cf.validate(model, cohort[["band"]], deaths, horizon=60, random_state=0)
+    expected = cf.validate(Cox(), cohort[["band"]], deaths, horizon=60, random_state=0)
+    assert not found.probabilities
+    assert found.scores.loc["auc", "value"] == pytest.approx(expected.scores.loc["auc", "value"])
