@@ -77,10 +77,16 @@ def test_the_demo(capsys, monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
 )
-def test_the_examples_run_and_the_links_lead_somewhere(page):
+def test_the_examples_run_and_the_links_lead_somewhere(page, monkeypatch, tmp_path):
     text = page.read_text("utf-8")
-    exec("\n".join(re.findall(r"(?s)```python\n(.*?)```", text)), {})
     assert all((page.parent / link).exists() for link in re.findall(r"\]\(([\w./]+)[#)]", text))
+    monkeypatch.chdir(tmp_path)
+    try:
+        exec("\n".join(re.findall(r"(?s)```python\n(.*?)```", text)), {})
+    except ImportError as error:
+        if "pip install" not in str(error):
+            raise
+        pytest.skip(str(error))
 
 
 def test_the_colon_trial(trial):
