@@ -50,4 +50,6 @@ def pytest_terminal_summary(terminalreporter, config):
         terminalreporter.write(f"\n{name}\n{table}")
         if config.getoption("--write-docs"):
             between = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-            PAGE.write_text(re.sub(between, table, PAGE.read_text("utf-8"), count=1), "utf-8")
+            text, found = re.subn(between, table, PAGE.read_text("utf-8"), count=1)
+            assert found, f"{PAGE.name} has no place for the table {name}"
+            PAGE.write_text(text, "utf-8")
