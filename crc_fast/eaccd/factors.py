@@ -1,7 +1,6 @@
 """Numbers the combinations of some factors' levels."""
 
 import math
-import warnings
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from crc_fast._core.cautions import caution
 from crc_fast._core.checks import listed
 from crc_fast._core.columns import Levels, as_numbers, holds_numbers
 from crc_fast._core.table import Table
@@ -75,9 +75,10 @@ class Grid:
         for name, levels in self.factors.items():
             codes, unseen = levels.encode(name, table.column(name), -1)
             if unseen:
-                warnings.warn(
+                caution(
                     f"Column {name!r} has levels that training did not: {listed(unseen)}. Those "
                     f"patients get no group. The known levels are {listed(levels.labels)}.",
+                    topic=f"levels of {name!r}",
                     stacklevel=4,
                 )
             columns.append(codes)

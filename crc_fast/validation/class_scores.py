@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from sklearn.base import clone
 
 from crc_fast._core import checks
+from crc_fast._core.cautions import holding, said_once
 from crc_fast._core.outcomes import outcome, read_survival
 from crc_fast._core.risk import take
 from crc_fast._core.seeds import RandomState, seed_sequence
@@ -229,11 +230,11 @@ def compare_screening(
     n_boot = 0 if plan.scheme == "bootstrap" and seeds.size > 1 else n_boot
     options = {"n_boot": n_boot, "level": level, "n_jobs": 1, "progress": False}
     tasks = [
-        (models, screen, X, y, split, int(seeds[k]), serial, options, k == 0)
+        (judge_split, models, screen, X, y, split, int(seeds[k]), serial, options, k == 0)
         for k, split in enumerate(plan.splits)
     ]
     with thread_pools().select(user_api="blas").limit(limits=1 if serial else None):
-        done = run_tasks(judge_split, tasks, threads, "Screening", progress)
+        done = said_once(run_tasks(holding, tasks, threads, "Screening", progress), 2)
     screens, kept, tables, curves = zip(*done, strict=True)
     folds = pd.concat(dict(enumerate(tables)), names=["split"]).reset_index("split")
     if not curves[0]:

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from crc_fast._core import checks
+from crc_fast._core.cautions import holding, said_once
 from crc_fast._core.outcomes import is_survival
 from crc_fast._core.risk import Risks
 from crc_fast._core.seeds import RandomState, seed_sequence
@@ -120,12 +121,12 @@ def compare_learners(
     threads = min(n_threads(given.n_jobs), len(splits) * len(names))
     serial = threads > 1 or given.n_jobs is not None or cluster() is not None
     tasks = [
-        (model, X, y, questions, split, bootstrap, seed, serial)
+        (fit_and_ask, model, X, y, questions, split, bootstrap, seed, serial)
         for split, seed in zip(splits, for_fits.integers(2**31, size=len(splits)), strict=True)
         for model in learners.values()
     ]
     with thread_pools().select(user_api="blas").limit(limits=1 if serial else None):
-        fits = run_tasks(fit_and_ask, tasks, threads, "Validating", given.progress)
+        fits = said_once(run_tasks(holding, tasks, threads, "Validating", given.progress), 2)
 
     judged, predictions = [], []
     for q, (question, cohort) in enumerate(zip(questions, cohorts, strict=True)):

@@ -1,6 +1,5 @@
 """Prepares clinical frames for learners that take only numbers, inside a pipeline."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any, Literal, Self
 
@@ -14,6 +13,7 @@ from sklearn.preprocessing import PowerTransformer, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core.binning import Binning, Predictor
+from crc_fast._core.cautions import caution
 from crc_fast._core.checks import check_choice, listed
 from crc_fast._core.columns import Levels, as_numbers
 from crc_fast._core.profile import Profile
@@ -78,9 +78,10 @@ class Encoder(TransformerMixin, BaseEstimator):
         if isinstance(levels, Levels):
             codes, unseen = levels.encode(name, column, UNSEEN)
             if unseen:
-                warnings.warn(
+                caution(
                     f"Column {name!r} has levels that training did not: {listed(unseen)}. They "
                     f"are averaged over the known levels, {listed(levels.labels)}.",
+                    topic=f"levels of {name!r}",
                     stacklevel=2,
                 )
             gaps, new = codes == 0, (codes == UNSEEN) | (counts[codes] == 0) & (codes > 0)
