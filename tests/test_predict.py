@@ -107,7 +107,7 @@ def test_a_model_of_a_matrix_takes_columns_by_position():
         ("RiskGroups", X.assign(nodes=np.nan), {}, "'nodes' is empty"),
         ("HorizonClassifier", X, {"horizon": 12}, "only cause 1 at the horizon of 36"),
         ("Firth", X, {"horizon": 12}, "no survival model"),
-        ("EACCD", FACTORS, {"horizon": 12, "unknown": "t"}, "cannot average"),
+        ("CompleteCases", X, {"horizon": 12, "unknown": "t"}, "cannot average"),
     ],
 )
 def test_refusals(name, patients, options, message):

@@ -2,7 +2,6 @@
 
 import copy
 import itertools
-import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
@@ -13,16 +12,18 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core import checks
+from crc_fast._core.cautions import caution
 from crc_fast._core.columns import holds_numbers
 from crc_fast._core.outcomes import Survival, check_cause, check_horizon, outcome, read_survival
 from crc_fast._core.seeds import RandomState, seed_sequence
-from crc_fast._core.table import Table, as_column
+from crc_fast._core.table import Names, Table, as_column, as_names
 from crc_fast._core.tasks import run_tasks
 from crc_fast._kernels.compiler import Array
 from crc_fast._kernels.eaccd.survival import CENSORED, COMPETING, DEATH
 from crc_fast.eaccd import assessment, summaries
 from crc_fast.eaccd.factors import NO_CELL, Grid
 from crc_fast.eaccd.follow_up import FollowUp
+from crc_fast.eaccd.mixture import Mixture
 from crc_fast.eaccd.staging import NO_GROUP, Settings, Staging
 from crc_fast.metrics.curves import Curve, make_curve
 
@@ -138,17 +139,37 @@ class EACCD(BaseEstimator):
         self.training_ = summaries.profile(grid, follow_up, survival, staged)
         return self
 
-    def predict(self, X: Any) -> Array:
-        """Each patient's group, from 1 (best); NaN where a level is missing or unknown."""
-        groups = self._groups_of(X)
+    def predict(self, X: Any, *, unknown: Names = ()) -> Array:
+        """Each patient's group, from 1 (best); NaN where a level is missing or new.
+
+        With `unknown` factors, it is NaN unless all the matching combinations agree.
+        """
+        groups = self._mixture(X, unknown).groups
         return np.where(groups == NO_GROUP, np.nan, groups)
 
-    def predict_risk(self, X: Any, horizon: float, cause: int | None = None) -> Array:
-        """The cumulative incidence in each patient's group; NaN if it is not followed so long."""
-        groups = self._groups_of(X)
-        checks.check_choice("cause", self.cause if cause is None else cause, [self.cause])
-        check_horizon(horizon, max(life.time[-1] for life in self._lives), self._unit)
-        return np.array([np.nan, *(life.risk_at(horizon)[0] for life in self._lives)])[groups]
+    def predict_risk(
+        self, X: Any, horizon: float, cause: int | None = None, *, unknown: Names = ()
+    ) -> Array:
+        """The cumulative incidence in each patient's group; NaN if it is not followed so long.
+
+        With `unknown` factors, the matching combinations are weighed by their training patients.
+        """
+        mixture, horizon = self._mixture(X, unknown), self._horizon(horizon, cause)
+        return mixture.mean(np.array([life.risk_at(horizon)[0] for life in self._lives]))
+
+    def predict_interval(
+        self,
+        X: Any,
+        level: float = 0.95,
+        *,
+        horizon: float,
+        cause: int | None = None,
+        unknown: Names = (),
+    ) -> tuple[Array, Array]:
+        """The confidence limits of `predict_risk`. They take the groups as given."""
+        mixture = self._mixture(X, unknown)
+        low, high = mixture.interval(self._lives, self._horizon(horizon, cause), level)
+        return low, high
 
     def lookup_table(self) -> pd.DataFrame:
         """The staging as a plain table: each combination's levels and its group."""
@@ -295,9 +316,10 @@ class EACCD(BaseEstimator):
         if not kept.any():
             raise ValueError("No patient has a known level of every factor. Use fewer factors.")
         if n_gaps := counts[cells == NO_CELL].sum():
-            warnings.warn(
+            caution(
                 f"{n_gaps:,.0f} of {counts.sum():,.0f} patients lack a level, and are left out. To "
                 "stage them, give the gaps a level of their own, such as 'unknown'.",
+                topic="patients without a level",
                 stacklevel=3,
             )
         time, kind, cells, counts = columns if kept.all() else [column[kept] for column in columns]
@@ -311,6 +333,28 @@ class EACCD(BaseEstimator):
     def _groups_of(self, X: Any) -> Array:
         cells = self._locate(X)
         return np.where(cells == NO_CELL, NO_GROUP, self._groups[cells])
+
+    def _horizon(self, horizon: float, cause: int | None) -> float:
+        checks.check_choice("cause", self.cause if cause is None else cause, [self.cause])
+        return check_horizon(horizon, max(life.time[-1] for life in self._lives), self._unit)
+
+    def _mixture(self, X: Any, unknown: Names) -> Mixture:
+        if not (unknown := as_names(unknown)):
+            return Mixture.certain(self._groups_of(X), self.n_groups_)
+        check_is_fitted(self)
+        grid, cells = self._staging.grid, self._cells()
+        for name in unknown:
+            checks.check_choice("Each of unknown", name, grid.factors)
+        known = Grid({name: f for name, f in grid.factors.items() if name not in unknown})
+        codes = {name: k + 1 for name, k in zip(grid.factors, grid.levels_of(cells), strict=True)}
+        lacking = [p for p in self.training_.binning.predictors if p.name in unknown]
+        return Mixture.matching(
+            known.locate(Table.matching(X, [*grid.factors], self._named, "EACCD")),
+            known.combine((codes[name] for name in known.factors), cells.size),
+            self._groups[cells],
+            self.groups_["n_patients"].to_numpy(),
+            np.prod([p.counts[codes[p.name]] / p.counts.sum() for p in lacking], axis=0),
+        )
 
     def _follow_up_of(self, X: Any, y: Any, sample_weight: Any) -> FollowUp:
         checks.check_aligned(X=X, y=y, sample_weight=sample_weight)

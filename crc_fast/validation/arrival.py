@@ -16,6 +16,7 @@ from crc_fast._core.columns import label_key
 from crc_fast._core.outcomes import is_survival
 from crc_fast._core.profile import Profile
 from crc_fast._core.risk import Risks, take
+from crc_fast._core.steps import ColumnStep
 from crc_fast._core.table import Table, as_names
 from crc_fast._kernels.compiler import Array
 from crc_fast.validation.cohorts import check_follow_up, check_levels, profile_of
@@ -35,10 +36,17 @@ def ends(model: Any) -> tuple[Any, bool]:
     return model, True
 
 
+def keeps_columns(step: Any) -> bool:
+    """Whether a predictor can be followed through it by name."""
+    return isinstance(step, ColumnStep) and hasattr(step, "feature_names_in_")
+
+
 def averages_itself(model: Any) -> bool:
     """A wrapper passes `unknown=` on, so the model inside must take it too."""
-    last, direct = ends(model)
-    if not direct or "unknown" not in inspect.signature(last.predict).parameters:
+    last = getattr(model, "best_estimator_", model)
+    if hasattr(last, "steps"):
+        return all(keeps_columns(step) for _, step in last.steps[:-1]) and averages_itself(last[-1])
+    if "unknown" not in inspect.signature(last.predict).parameters:
         return False
     inner = getattr(last, "model_", getattr(last, "model", None))
     return inner is None or averages_itself(inner)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from crc_fast._core import checks
 from crc_fast._core.outcomes import check_cause, check_horizon, is_survival, read_survival
 from crc_fast._core.profile import Profile
-from crc_fast._core.risk import class_position, predict_risk, unwrap
+from crc_fast._core.risk import class_position, predict_risk, unwrap_unknown
 from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.table import Names, Table, as_column, as_names, record_features
 from crc_fast._kernels.compiler import Array
@@ -173,8 +173,8 @@ class RiskGroups(BaseEstimator):
         self, X: Any, horizon: float | None = None, cause: int | None = None, *, unknown: Names = ()
     ) -> Array:
         """The model's risk: by default, the one that is cut."""
-        model, X = self._inside(X)
-        return predict_risk(model, X, unknown=as_names(unknown), **self._question(horizon, cause))
+        model, X, options = self._inside(X, unknown=unknown)
+        return predict_risk(model, X, **self._question(horizon, cause), **options)
 
     @offers("predict_interval")
     def predict_interval(
@@ -187,29 +187,29 @@ class RiskGroups(BaseEstimator):
         **options: Any,
     ) -> tuple[Array, Array]:
         """The model's interval: by default, for the risk that is cut."""
-        model, X = self._inside(X)
+        model, X, options = self._inside(X, **options)
         return model.predict_interval(X, level, **(self._question(horizon, cause) | options))
 
     @offers("predict_proba")
     def predict_proba(self, X: Any, **options: Any) -> Array:
-        model, X = self._inside(X)
+        model, X, options = self._inside(X, **options)
         return model.predict_proba(X, **options)
 
     @offers("predict_survival")
     def predict_survival(self, X: Any, times: Any, **options: Any) -> Array:
-        model, X = self._inside(X)
+        model, X, options = self._inside(X, **options)
         return model.predict_survival(X, times, **options)
 
     @offers("predict_incidence")
     def predict_incidence(
         self, X: Any, times: Any, cause: int | None = None, **options: Any
     ) -> Array:
-        model, X = self._inside(X)
+        model, X, options = self._inside(X, **options)
         return model.predict_incidence(X, times, self.cause if cause is None else cause, **options)
 
     @offers("predict_restricted_mean")
     def predict_restricted_mean(self, X: Any, horizon: float, **options: Any) -> Array:
-        model, X = self._inside(X)
+        model, X, options = self._inside(X, **options)
         return model.predict_restricted_mean(X, horizon, **options)
 
     @property
@@ -312,9 +312,10 @@ class RiskGroups(BaseEstimator):
             check_same_question(self, horizon, cause)
         return {"target": self.target}
 
-    def _inside(self, X: Any) -> tuple[Any, Any]:
+    def _inside(self, X: Any, unknown: Names = (), **options: Any) -> tuple[Any, Any, Any]:
         check_is_fitted(self)
-        return unwrap(self.model_, X)
+        model, X, averaged = unwrap_unknown(self.model_, X, unknown)
+        return model, X, options | averaged
 
     def _cut(self, risk: Array) -> Array:
         return np.where(np.isnan(risk), -1, self.thresholds_.searchsorted(risk, "right"))

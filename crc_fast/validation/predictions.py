@@ -15,12 +15,10 @@ from crc_fast._core.binning import Predictor
 from crc_fast._core.columns import Levels
 from crc_fast._core.profile import Profile
 from crc_fast._core.risk import predict_risk
-from crc_fast._core.steps import ColumnStep
 from crc_fast._core.table import Names, Table, as_names
 from crc_fast._kernels.compiler import Array
 from crc_fast.eaccd import EACCD
-from crc_fast.metrics.curves import log_log_interval
-from crc_fast.validation.arrival import averages_itself
+from crc_fast.validation.arrival import averages_itself, keeps_columns
 from crc_fast.validation.classes import SurvivalClasses
 from crc_fast.validation.cohorts import level_codes
 from crc_fast.validation.fingerprints import index_of
@@ -60,11 +58,6 @@ def parts_of(model: Any) -> list[Any]:
     check_is_fitted(model)
     inside = parts_of(model.model_) if isinstance(model, RiskGroups | HorizonClassifier) else []
     return [model, *inside]
-
-
-def keeps_columns(step: Any) -> bool:
-    """Whether a predictor can be followed through it by name."""
-    return isinstance(step, ColumnStep) and hasattr(step, "feature_names_in_")
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,12 +198,6 @@ class Scorer:
         return columns | {"group": pd.Categorical.from_codes(codes, labels)}
 
     def _interval(self, X: Any, level: float, asked: dict[str, Any]) -> tuple[Any, Any]:
-        if isinstance(self.last, EACCD):
-            by_group = [life.risk_at(asked["horizon"]) for life in self.last._lives]
-            risk, se = np.transpose([(np.nan, np.nan), *by_group])
-            low, high = log_log_interval(1 - risk, se, level)
-            groups = self.last._groups_of(X)
-            return 1 - high[groups], 1 - low[groups]
         if hasattr(self.last, "predict_interval"):
             return self.last.predict_interval(X, level, **asked)
         return np.nan, np.nan
@@ -224,7 +211,8 @@ class Scorer:
             return groups._label(risk)
         if isinstance(self.last, EACCD):
             labels = range(1, self.last.n_groups_ + 1)
-            return pd.Categorical.from_codes(self.last._groups_of(X) - 1, labels, ordered=True)
+            codes = np.nan_to_num(self.last.predict(X, **options)).astype(int) - 1
+            return pd.Categorical.from_codes(codes, labels, ordered=True)
         if hasattr(self.last, "predict_class"):
             return self.last.predict_class(X, **options)
         return np.nan

@@ -10,7 +10,7 @@ import pandas as pd
 from crc_fast._core import checks
 from crc_fast._core.outcomes import is_survival, read_survival
 from crc_fast._core.profile import MAX_CLASSES
-from crc_fast._core.risk import Risks, ask, unwrap
+from crc_fast._core.risk import Risks, ask, unwrap_unknown
 from crc_fast._core.table import Table, as_column
 from crc_fast._kernels.compiler import Array
 from crc_fast.eaccd import EACCD
@@ -39,9 +39,11 @@ class Question:
 
     def put_to(self, model: Any, X: Any, unknown: Sequence[Hashable] = ()) -> Risks:
         """A staging system is judged by the order of its groups, which needs no horizon."""
-        model, X = unwrap(model, X)
+        model, X, options = unwrap_unknown(model, X, unknown)
         horizon = None if isinstance(model, EACCD) else self.horizon
-        values, probabilities = ask(model, X, horizon, self.cause, self.target, unknown=unknown)
+        values, probabilities = ask(model, X, horizon, self.cause, self.target, **options)
+        if options and isinstance(model, EACCD):  # or those between two groups would be lost
+            values = model._mixture(X, **options).mean(np.arange(1, model.n_groups_ + 1))
         values = values.astype(float)
         if probabilities and ((values < -1e-6) | (values > 1 + 1e-6)).any():
             raise ValueError(f"{type(model).__name__} gave a probability outside 0 to 1.")

@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 
 import crc_fast as cf
 from crc_fast.linear import Cox
-from crc_fast.validation import CompleteCases, HorizonClassifier, RiskGroups
+from crc_fast.validation import CompleteCases, HorizonClassifier, RiskGroups, Screen
 from crc_fast.validation.hazards import log_rank
 
 
@@ -215,3 +215,19 @@ def test_a_horizon_classifier_without_probabilities_is_judged_by_its_score(cohor
     expected = cf.validate(Cox(), cohort[["band"]], deaths, horizon=60, random_state=0)
     assert not found.probabilities
     assert found.scores.loc["auc", "value"] == pytest.approx(expected.scores.loc["auc", "value"])
+
+
+@pytest.mark.parametrize("absent", ["nodes", "sex"])
+def test_an_absent_column_is_averaged_over_through_a_selector(cohort, deaths, absent):
+    X, model = cohort[["nodes", "extent", "sex"]], make_pipeline(Screen(methods="lasso_cv"), Cox())
+    groups = RiskGroups(model, horizon=60, random_state=0).fit(X, deaths)
+    screen, cox = groups.model_
+    assert (absent in screen.selected_) == (absent == "nodes")
+    expected = cox.predict_risk(X, 60, unknown=[*{absent} & {*screen.selected_}])
+    X = X.drop(columns=absent)
+    table = groups.predict_table(X, unknown=absent)
+    assert_allclose(table["risk"], expected)
+    assert (table["low"] <= table["risk"]).all()
+    assert_allclose(1 - groups.predict_survival(X, [60], unknown=absent)[:, 0], expected)
+    found = cf.validate_external(groups, X, deaths, horizon=60, unknown=absent)
+    assert_allclose(found.predictions["risk"], expected)
