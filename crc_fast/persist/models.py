@@ -41,9 +41,17 @@ def save(model: Any, path: FilePath) -> None:
         )
     encoder = Encoder()
     manifest = {"format": FORMAT, "version": VERSION, "model": encoder.encode(model, "model")}
-    check_is_fitted(model)
+    check_fitted(model)
     with replacing(path) as file:
         archive.write(file, manifest, encoder.pools())
+
+
+def check_fitted(model: Any) -> None:
+    """scikit-learn asks a pipeline only about its last step."""
+    check_is_fitted(model)
+    for _, step in getattr(model, "steps", ()):
+        if isinstance(step, BaseEstimator):
+            check_fitted(step)
 
 
 def load(path: FilePath) -> Any:

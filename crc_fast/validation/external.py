@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import is_regressor
 
 from crc_fast._core import checks
-from crc_fast._core.outcomes import is_survival
+from crc_fast._core.outcomes import is_survival, read_survival
 from crc_fast._core.table import Names, Table
 from crc_fast._kernels.compiler import Array
 from crc_fast.validation import cohorts, scores
@@ -114,3 +114,23 @@ def notes(new: Arrival, predictions: pd.DataFrame, supported: Array | None) -> I
         yield f"{unscored:,} patients got no risk, and are left out of the scores."
     if is_survival(new.y) and hasattr(ends(new.model)[0], "classes_"):
         yield "The classifier's probability is taken as the risk by the horizon."
+    if is_survival(new.y):
+        yield from cause_notes(new)
+
+
+def cause_notes(new: Arrival) -> Iterator[str]:
+    """A pipeline's last step may know the training causes, though not the columns."""
+    training = new.training or getattr(ends(new.model)[0], "training_", None)
+    if training is None or training.quartiles is None:
+        return
+    old, found = {*training.outcomes} - {0}, {*np.unique(read_survival(new.y).event).tolist()} - {0}
+    if len(old) > 1 and len(found) == 1:
+        yield (
+            "The model has competing causes, and this outcome has one. If the others were censored "
+            "or merged with it, the observed risk is too high: code each cause as in training."
+        )
+    elif len(old) == 1 and len(found) > 1:
+        yield (
+            "This outcome has competing causes, and the model has one. If training censored the "
+            "others or merged them with it, the predicted risk is too high."
+        )

@@ -232,3 +232,9 @@ def test_a_wrong_path(path):
         cf.save(fitted("EACCD"), path.parent)
     with pytest.raises(FileNotFoundError):
         cf.load(path)
+
+
+def test_a_pipeline_with_an_unfitted_step_is_refused(path):
+    with pytest.raises(NotFittedError, match="Screen"):
+        cf.save(make_pipeline(cf.validation.Screen(), fitted("Cox")), path)
+    assert not path.exists()

@@ -6,6 +6,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 
 import crc_fast as cf
+from crc_fast._core.outcomes import read_survival
 from crc_fast.validation import CompleteCases, Encoder, Recalibrated, preprocess
 
 
@@ -183,3 +184,17 @@ def test_recalibration_does_not_guess_which_class_is_the_event(cohort):
     model = make_pipeline(preprocess(), LogisticRegression()).fit(X, fate)
     with pytest.raises(ValueError, match="is the event"):
         Recalibrated(model, horizon=60, method="intercept").fit(X, y)
+
+
+def test_a_difference_in_competing_causes_is_noted(cohort, cox):
+    X, y = cohort
+    time, event, unit = read_survival(y)
+    causes = cf.outcome(time, (event > 0) * (1 + (X["age"] > 70)), unit)
+    one, competing = cf.outcome(time, event > 0, unit), cf.linear.Cox().fit(X, causes)
+
+    def notes(model, y):
+        return " ".join(cf.validate_external(model, X, y, horizon=36).notes)
+
+    assert "The model has competing causes" in notes(competing, one)
+    assert "This outcome has competing causes" in notes(cf.linear.Cox().fit(X, one), causes)
+    assert "competing" not in notes(competing, causes) + notes(cox, y)
