@@ -3,6 +3,7 @@
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from crc_fast._core.extras import import_extra
@@ -15,10 +16,20 @@ TITLE = "Risk calculator"
 MAX_FIELDS = 200
 
 
-def make_app(model: Any, *, horizon: float | None = None, cause: int | None = None) -> Any:
-    """The calculator as a `shiny.App`, which any ASGI server can run."""
+def make_app(
+    model: Any,
+    *,
+    horizon: float | None = None,
+    cause: int | None = None,
+    event: str | None = None,
+    origin: str | None = None,
+) -> Any:
+    """The calculator as a `shiny.App`, which any ASGI server can run.
+
+    `event` and `origin` are words for the page, such as "death" and "surgery".
+    """
     shiny = import_extra("shiny", "calculator")
-    calculator = Calculator.of(model, horizon, cause)
+    calculator = replace(Calculator.of(model, horizon, cause), event=event, origin=origin)
     if (n_fields := len(calculator.fields)) > MAX_FIELDS:
         raise ValueError(f"The model has {n_fields:,} predictors, and a form takes {MAX_FIELDS}.")
 
@@ -40,11 +51,13 @@ def serve(
     *,
     horizon: float | None = None,
     cause: int | None = None,
+    event: str | None = None,
+    origin: str | None = None,
     host: str = "127.0.0.1",
     port: int = 8000,
 ) -> None:
     """Print the calculator's address, and run it until interrupted. Port 0 takes any free one."""
-    app = make_app(model, horizon=horizon, cause=cause)
+    app = make_app(model, horizon=horizon, cause=cause, event=event, origin=origin)
     uvicorn = import_extra("uvicorn", "calculator")
     with listen(host, port) as listener:
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"

@@ -34,6 +34,8 @@ class Prognosis:
 class Calculator:
     scorer: Scorer
     fields: list[Field]
+    event: str | None = None
+    origin: str | None = None
 
     @classmethod
     def of(cls, model: Any, horizon: float | None = None, cause: int | None = None) -> Self:
@@ -58,6 +60,11 @@ class Calculator:
     def competing(self) -> bool:
         training = self.scorer.training
         return training.quartiles is not None and len({*training.outcomes} - {0}) > 1
+
+    @property
+    def outcome(self) -> str:
+        """A model does not know what its event is called, so the user may say."""
+        return self.event or (f"cause {self.scorer.cause}" if self.competing else "the event")
 
     def at(self, horizon: Any) -> Self:
         assert self.end is not None

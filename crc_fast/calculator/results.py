@@ -10,6 +10,9 @@ from crc_fast._core.risk import class_position
 from crc_fast.calculator import charts
 from crc_fast.calculator.fields import written
 from crc_fast.calculator.prognosis import Calculator, Prognosis
+from crc_fast.eaccd import EACCD
+
+ORIGIN = "the start of follow-up in the training data, which is its landmark if it had one"
 
 
 def element(tag: str, text: str, kind: str = "") -> str:
@@ -46,9 +49,8 @@ def question(calculator: Calculator) -> str:
     if scorer.horizon is None:
         classes = scorer.last.classes_
         label = written(classes.tolist()[class_position(classes, scorer.target)])
-        return "Risk of the event" if label in ("1", "True") else f"Chance of “{label}”"
-    event = f"cause {scorer.cause}" if calculator.competing else "the event"
-    return f"Risk of {event} {by_time(scorer.horizon, scorer.training.unit)}"
+        return f"Risk of {calculator.outcome}" if label in ("1", "True") else f"Chance of “{label}”"
+    return f"Risk of {calculator.outcome} {by_time(scorer.horizon, scorer.training.unit)}"
 
 
 def estimate(value: float, low: float, high: float, form: Any, size: str) -> str:
@@ -74,6 +76,8 @@ def headline(calculator: Calculator, prognosis: Prognosis, row: pd.Series) -> It
     elif "risk" in row:
         yield element("h2", question(calculator))
         yield estimate(row["risk"], row["low"], row["high"], percent, "figure")
+        if calculator.scorer.horizon is not None:
+            yield element("p", f"Time counts from {calculator.origin or ORIGIN}.", "note")
     else:
         for start in range(0, len(row) - 1, 3):
             risk, low, high = row.iloc[start : start + 3]
@@ -84,6 +88,8 @@ def headline(calculator: Calculator, prognosis: Prognosis, row: pd.Series) -> It
         return
     if pd.notna(row["group"]):
         yield group(calculator, row)
+    elif prognosis.blank and isinstance(calculator.scorer.last, EACCD):
+        yield element("p", "No group yet: it depends on the blank fields.", "note")
     if prognosis.blank:
         yield element("p", f"Blank, and averaged over: {joined(prognosis.blank)}.", "note")
 
@@ -91,7 +97,7 @@ def headline(calculator: Calculator, prognosis: Prognosis, row: pd.Series) -> It
 def curve(calculator: Calculator, table: pd.DataFrame) -> str:
     scorer, survival = calculator.scorer, not calculator.competing
     assert scorer.horizon is not None
-    title = "Chance of staying free of the event" if survival else f"Risk of cause {scorer.cause}"
+    title = f"{'Chance of being spared' if survival else 'Risk of'} {calculator.outcome}"
     return card(
         element("h2", f"{title}, over time"),
         charts.curve(table, scorer.horizon, scorer.training.unit, survival=survival),

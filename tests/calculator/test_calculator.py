@@ -2,6 +2,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -74,13 +75,25 @@ def test_the_curve_and_the_drivers_are_the_models_own():
     assert found.drivers.abs().is_monotonic_decreasing
 
 
-def test_a_staging_sets_each_level_against_the_training_patients_levels():
+def test_a_staging_averages_over_the_matching_training_patients():
     model, patient = saved("EACCD"), {"node4": 1, "rx": "Obs", "t": "T3"}
     calculator = Calculator.of(model, 36)
-    others = model.predict_risk(trial.assign(rx="Obs", t="T3"), 36).mean()
+    others = model.predict_risk(trial.query("rx == 'Obs' and t == 'T3'"), 36).mean()
     drivers = calculator.assess(entries(calculator, **patient)).drivers
     assert drivers["node4"] == pytest.approx(model.predict_risk(patient, 36)[0] - others)
-    assert "Still blank: node4, t." in respond(calculator, entries(calculator, rx="Obs"), 36)
+    page = respond(calculator, entries(calculator, rx="Obs", t="T3"), 36)
+    assert percent(others) in page
+    assert "No group yet" in page
+
+
+def test_the_page_names_the_event_the_horizon_and_the_origin():
+    calculator = Calculator.of(saved("RiskGroups"))
+    assert "Risk of the event by 24 months" in respond(calculator, entries(calculator), 24)
+    named = replace(calculator, event="death", origin="<surgery>")
+    page = respond(named, entries(named), 24)
+    assert "Risk of death by 24 months" in page
+    assert "Time counts from &lt;surgery&gt;." in page
+    assert "the event" not in page
 
 
 def test_a_rule_asks_only_its_own_questions_even_if_it_has_none():
