@@ -17,11 +17,13 @@ FLAGS = {
     "dayfirst=False": "--no-dayfirst",
     "dayfirst=": "--dayfirst",
     "unit=": "--time-unit ",
+    "n_groups=": "--n-groups ",
+    "min_size=": "--min-size ",
     **{
         f"{name}=": f"--{name} "
         for name in [
             *("time", "event", "horizon", "cause", "counts", "targets", "unknown"),
-            *("cuts", "genes", "samples"),
+            *("cuts", "thresholds", "genes", "samples"),
             *("sheet", "sep", "decimal", "encoding", "missing", "text", "header"),
         ]
     },
@@ -37,7 +39,7 @@ def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def times(text: str) -> list[float]:
+def numbers(text: str) -> list[float]:
     return [float(name) for name in names(text)]
 
 
@@ -86,16 +88,15 @@ def add_run(parser: argparse.ArgumentParser) -> None:
     add("--external-where", metavar="TEST", help="'' for everyone")
     add = parser.add_argument_group("for one study").add_argument
     add("--stage", metavar="COL", help="bart-risk, staging: the stage to compare with")
-    add("--cuts", type=times, metavar="T,T", help="survival-classes: the times between classes")
+    add("--n-groups", type=int, metavar="N", help="staging: how many; by default at the knee")
+    add("--min-size", type=int, metavar="N", help="staging: the fewest patients in a combination")
+    add("--thresholds", type=numbers, metavar="P,P,P", help="risk-rule: the risks between classes")
+    add("--cuts", type=numbers, metavar="T,T", help="survival-classes: the times between classes")
     add("--counts", metavar="FILE", help="biomarker-model: counts, genes by samples")
     add("--mirna-counts", metavar="FILE", help="biomarker-model: counts of miRNAs")
-    add(
-        "--targets", nargs="+", metavar="FILE", help="biomarker-model: of lncRNAs, then of mRNAs"
-    )
+    add("--targets", nargs="+", metavar="FILE", help="biomarker-model: of lncRNAs, then of mRNAs")
     add("--genes", metavar="FILE", help="biomarker-model: the genes' symbols and identifiers")
-    add(
-        "--samples", metavar="FILE", help="biomarker-model: each one's patient and tissue"
-    )
+    add("--samples", metavar="FILE", help="biomarker-model: each one's patient and tissue")
     add_reading(parser)
 
 

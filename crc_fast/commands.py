@@ -13,7 +13,10 @@ import crc_fast as cf
 
 READING = ("sheet", "header", "sep", "decimal", "dayfirst", "encoding", "missing", "text")
 # Options that only some studies take.
-OWN = ("stage", "cuts", "counts", "targets", "mirna_counts", "genes", "samples")
+OWN = (
+    *("stage", "n_groups", "min_size", "thresholds", "cuts"),
+    *("counts", "targets", "mirna_counts", "genes", "samples"),
+)
 
 
 def reading_options(options: dict[str, Any]) -> dict[str, Any]:

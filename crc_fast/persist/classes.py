@@ -22,7 +22,7 @@ class Entry(NamedTuple):
 
 
 CLASSES = {
-    "AsStaged": Entry("studies.stage_order.AsStaged"),
+    "AsStaged": Entry("studies.eaccd.stages.AsStaged"),
     "BARTClassifier": Entry("bart.classifier.BARTClassifier", invariants.check_classifier),
     "BARTRegressor": Entry("bart.regressor.BARTRegressor", invariants.check_regressor),
     "BARTSelector": Entry("explain.selector.BARTSelector"),
@@ -60,6 +60,7 @@ CLASSES = {
     "RiskGroups": Entry("validation.groups.RiskGroups"),
     "RiskTree": Entry("rules.tree.RiskTree", invariants.check_risk_tree),
     "RiskTreeNodes": Entry("rules.nodes.Nodes", invariants.check_nodes),
+    "ScoreOnly": Entry("studies.learners.ScoreOnly"),
     "Screen": Entry("validation.screening.Screen"),
     "Staging": Entry("eaccd.staging.Staging"),
     "SurvivalSelector": Entry("biomarkers.features.SurvivalSelector"),

@@ -1,6 +1,6 @@
 """Draws survival and cumulative incidence, with the numbers at risk."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,14 @@ def survival_curves(
     until: float | None = None,
     bands: bool | None = None,
     at_risk: bool = True,
+    order: Sequence[Any] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Kaplan–Meier or cumulative incidence curves: one, or a dict by label from best to worst.
 
     A dotted line marks `horizon`, and the axis ends at `until`, or else with follow-up. `bands`
-    shades the intervals; by default, for up to four curves.
+    shades the intervals; by default, for up to four curves. `order` is all the labels from best
+    to worst, so that a group keeps its colour in a figure that lacks another.
     """
     groups = parts.by_label(curves)
     for curve in groups.values():
@@ -36,12 +38,16 @@ def survival_curves(
     if len(kinds) > 1 or len(units) > 1:
         mixed = sorted(map(str, kinds if len(kinds) > 1 else units))
         raise ValueError(f"The curves mix {checks.listed(mixed)}. Draw each on its own axes.")
+    order = [*groups] if order is None else [*order]
+    for label in groups:
+        checks.check_choice("A curve's label", label, order)
     if until is not None and not 0 < until < np.inf:
         raise ValueError(f"until must be a time above 0; got {until!r}.")
     (kind,), (unit,), n = kinds, units, len(groups)
     end = until or max(c.table["time"].iloc[-1] for c in groups.values()) or 1
     ax, lines, top = style.axes(ax, (6.4, 4.2 + 0.15 * n * at_risk)), [], 0.01
-    for k, (curve, colour) in enumerate(zip(groups.values(), style.graded(n), strict=True)):
+    for label, curve in groups.items():
+        colour = style.graded(len(order))[k := order.index(label)]
         table = curve.table.iloc[: curve.table["time"].searchsorted(end, "right") + 1]
         table = table.iloc[parts.corners(table["time"].to_numpy())]
         time, shaded = table["time"], n <= 4 if bands is None else bands

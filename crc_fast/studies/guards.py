@@ -79,3 +79,12 @@ def check_separate(first: Patients, second: Patients) -> None:
                 f"The external cohort shares about {n_shared:,} patients with the first: they have "
                 "the same follow-up, and the same identifier or predictors. Leave them out of one."
             )
+
+
+def new_levels(first: pd.DataFrame, second: pd.DataFrame) -> list[str]:
+    """For each predictor of text, the levels that only the second cohort has."""
+    found = {
+        name: {*column.dropna().unique()} - {*first[name].unique()}
+        for name, column in second.select_dtypes(["category", "object", "string"]).items()
+    }
+    return [f"{checks.listed(sorted(new, key=str))} in {k}" for k, new in found.items() if new]

@@ -1,7 +1,7 @@
 """The parts that every study's report has."""
 
 import platform
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -31,7 +31,7 @@ MEASURES = {
 def with_interval(estimate: Any, digits: int = 2) -> str:
     """An `Estimate`, or a row of `scores`, as in `0.71 (95% interval 0.68 to 0.74)`."""
     value, low, high = (f"{getattr(estimate, key):.{digits}f}" for key in ("value", "low", "high"))
-    return f"{value} (95% interval {low} to {high})"
+    return f"{value} (95% interval {low} to {high})".replace("-", "−")
 
 
 def in_words(names: Sequence[Any]) -> str:
@@ -60,17 +60,16 @@ def scores_table(name: str, title: str, scores: dict[str, pd.DataFrame], note: s
     return Table(name, title, frame, f"With 95% intervals. {note}".strip(), shown)
 
 
-def participants(setting: Setting, by: Hashable | None = None) -> Section:
-    """The flow of patients, and Table 1: by a column, or else by status at the horizon."""
+def participants(setting: Setting) -> Section:
+    """The flow of patients, and Table 1 by status at the horizon."""
     pairs = zip(setting.cohorts, ["", "external_"], strict=False)
-    return Section("Patients", [part for pair in pairs for part in account(setting, *pair, by)])
+    parts = [part for pair in pairs for part in account(setting, *pair)]
+    return Section("Patients", [*setting.cautions, *parts])
 
 
-def account(setting: Setting, cohort: Cohort, prefix: str, by: Hashable | None) -> Iterator[Any]:
-    who, status = (
-        "The external cohort" if prefix else "The cohort",
-        status_at(cohort.y, setting.horizon),
-    )
+def account(setting: Setting, cohort: Cohort, prefix: str) -> Iterator[Any]:
+    who = "The external cohort" if prefix else "The cohort"
+    status = status_at(cohort.y, setting.horizon, cause=setting.cause)
     n_unknown = int((status == "unknown").sum())
     source = f" ({cohort.name})" if cohort.name else ""
     yield (
@@ -86,12 +85,11 @@ def account(setting: Setting, cohort: Cohort, prefix: str, by: Hashable | None) 
             lambda ax: plot.flow(cohort.flow, ax=ax),
             size=(6.4, 0.8 + 0.8 * n_steps),
         )
-    label = f"status at {setting.when}" if by not in cohort.patients else by
-    groups = np.asarray(status) if by not in cohort.patients else cohort.patients[by]
-    described = cohort.X.drop(columns=label, errors="ignore")
-    if not described.columns.empty:
-        table = table_one(described.assign(**{str(label): groups}), str(label))
-        yield Table(f"{prefix}table_one", f"{who}, by {label}", table.to_frame(), TABLE_ONE)
+    label, known = f"status at {setting.when}", status.where(status != "unknown").array
+    table = table_one(cohort.X.assign(**{label: known}), label).to_frame()
+    table = table.rename(columns=lambda head: head.replace(f"{label} missing", "censored earlier"))
+    note = f"{TABLE_ONE}{' The censored enter no comparison.' * bool(n_unknown)}"
+    yield Table(f"{prefix}table_one", f"{who}, by {label}", table, note)
     if len(found := contradictions(cohort.patients)):
         counts = found["problem"].value_counts().rename("patients").to_frame()
         note = "These patients were kept. cf.clinical.contradictions names them."

@@ -11,17 +11,27 @@ import pandas as pd
 
 from crc_fast._core import checkpoints, checks
 from crc_fast._core.files import FilePath
+from crc_fast._core.outcomes import read_survival
 from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.table import Names, as_names
 from crc_fast._kernels.compiler import Array
 from crc_fast.metrics import FewPatientsWarning
+from crc_fast.metrics.estimate import TOO_FEW
 from crc_fast.studies.enrolment import Cohort, Source, enrol, in_one_coding
-from crc_fast.studies.guards import check_predictors, check_separate
+from crc_fast.studies.guards import check_predictors, check_separate, new_levels
 
 Effort: TypeAlias = Literal["quick", "standard", "paper"]
 Value = TypeVar("Value")
 
 EFFORTS = ("quick", "standard", "paper")
+# Every fold and stratum would give these, with its own counts. Of the whole cohort, they are among
+# the cautions, or beside the table that they concern.
+OF_FOLDS = (
+    "Column .* has levels that training did not",
+    "Column .* had none in training",
+    "There is no finite (hazard|odds) ratio",
+    "The chains had not settled",
+)
 
 
 class Options(TypedDict, total=False):
@@ -88,6 +98,17 @@ class Setting:
         """The horizon in words, such as `60 months`."""
         return f"{self.horizon:,g} {self.unit}" if self.unit else f"time {self.horizon:,g}"
 
+    @property
+    def cautions(self) -> list[str]:
+        """What the reader must know of the cohorts, in a sentence each."""
+        found = []
+        for cohort, who in zip(self.cohorts, ["patients", "external patients"], strict=False):
+            if (n := np.count_nonzero(read_survival(cohort.y).time >= self.horizon)) < TOO_FEW:
+                found.append(f"Only {n} {who} were followed to {self.when}, which is too few.")
+        if self.external is not None and (new := new_levels(self.cohort.X, self.external.X)):
+            found.append(f"The external cohort has levels that training did not: {'; '.join(new)}.")
+        return found
+
     def by_effort(self, quick: Value, standard: Value, paper: Value) -> Value:
         return (quick, standard, paper)[EFFORTS.index(self.effort)]
 
@@ -146,16 +167,12 @@ def enrol_external(first: Cohort, given: dict[str, Any]) -> Cohort:
 
 
 @contextmanager
-def quiet_folds() -> Iterator[None]:
-    """Every fold would warn of each small class and rare level, which a report says once."""
-    with warnings.catch_warnings(action="ignore", category=FewPatientsWarning):
-        warnings.filterwarnings("ignore", "Column .* has levels that training did not")
-        yield
-
-
-@contextmanager
 def studying(cohort: Source, **options: Unpack[Options]) -> Iterator[Setting]:
-    """Prepare, and keep checkpoints of all that the block runs."""
+    """Prepare, warn once of what matters, and keep checkpoints of all that the block runs."""
     setting = prepare(cohort, **options)
-    with checkpoints.kept_in(options.get("checkpoint")):
+    for caution in setting.cautions:
+        warnings.warn(caution, stacklevel=4)
+    with checkpoints.kept_in(options.get("checkpoint")), warnings.catch_warnings():
+        warnings.simplefilter("ignore", FewPatientsWarning)
+        warnings.filterwarnings("ignore", "|".join(OF_FOLDS))
         yield setting

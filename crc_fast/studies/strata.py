@@ -36,9 +36,10 @@ def curves_by(setting: Setting, y: Array, strata: Any) -> dict[Any, Curve]:
 
 def curves_figure(setting: Setting, y: Array, strata: Any, name: str, by: str) -> Figure:
     curves = curves_by(setting, y, strata)
-    draw, size = drawing(plot.survival_curves, curves, horizon=setting.horizon), len(curves)
+    order = [*pd.Categorical(strata).categories]
+    draw = drawing(plot.survival_curves, curves, horizon=setting.horizon, order=order)
     note = f"The dotted line is at {setting.when}."
-    return Figure(name, f"Outcome by {by}", draw, note, (6.8, 4.2 + 0.17 * size))
+    return Figure(name, f"Outcome by {by}", draw, note, (6.8, 4.2 + 0.17 * len(curves)))
 
 
 def outcomes_by(

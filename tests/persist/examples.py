@@ -15,7 +15,8 @@ from sklearn.pipeline import Pipeline
 
 import crc_fast as cf
 from crc_fast.persist.models import VERSION
-from crc_fast.studies.stage_order import AsStaged
+from crc_fast.studies.eaccd.stages import AsStaged
+from crc_fast.studies.learners import ScoreOnly
 
 SAVED = Path(__file__).parent / "saved"
 SHORT = {"n_trees": 5, "n_burn": 30, "n_draws": 8, "n_chains": 2, "random_state": 0}
@@ -142,6 +143,10 @@ EXAMPLES = {
     "Without": (
         lambda: cf.validation.missing_data.Without(["rx", "t"]).fit(X, DEATH),
         lambda m, X: m.transform(X),
+    ),
+    "ScoreOnly": (
+        lambda: ScoreOnly(cf.linear.Logistic(ridge=1)).fit(X, trial["died"]),
+        lambda m, X: m.decision_function(X),
     ),
     "Screen": (
         lambda: cf.validation.Screen(force=["rx"], random_state=0).fit(X, DEATH),

@@ -53,6 +53,16 @@ def bars(collection, axis=0):
     return np.array([segment[:, axis] for segment in collection.get_segments()])
 
 
+def test_a_group_keeps_its_look_where_another_is_absent(y, ax):
+    order, curve = ["low", "middle", "high"], metrics.kaplan_meier(y)
+    for labels in order, order[1:]:
+        plot.survival_curves(dict.fromkeys(labels, curve), order=order, ax=ax)
+    looks = [(line.get_color(), line.get_linestyle()) for line in ax.lines]
+    assert looks[1:3] == looks[3:]
+    with pytest.raises(ValueError, match="label must be one of"):
+        plot.survival_curves({"top": curve}, order=order, ax=ax)
+
+
 @pytest.mark.parametrize("n", [1, 3, 15])
 def test_survival_curves_have_their_steps_and_numbers_at_risk(trial, y, ax, n):
     groups = {f"{ODD} {k}": trial["nodes"].to_numpy() == k for k in range(1, n + 1)}

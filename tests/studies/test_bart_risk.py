@@ -24,10 +24,7 @@ def awkward(trial):
     first, second = frame[::2], frame[1::2].drop(columns=["age", "stage"])
     predictors = ["$nodes$ <5", "=arm", "age"]
     columns = {"time": "os_months", "event": "cause", "cause": 1}
-    with pytest.warns(UserWarning, match="levels that training did not"):
-        report = cf.studies.bart_risk(
-            first, predictors=predictors, external=second, **columns, **QUICK
-        )
+    report = cf.studies.bart_risk(first, predictors=predictors, external=second, **columns, **QUICK)
     return report, first, second
 
 
@@ -48,8 +45,17 @@ def test_only_the_papers_protocol_drops_censored_patients(awkward):
     )
 
 
+def test_groups_are_compared_within_stage_with_and_without_the_predictors(awkward):
+    ratios = awkward[0].tables["hazard_ratios_by_stage"].dropna(subset="hazard_ratio")
+    assert {"trend", "trend, adjusted"} <= {*ratios["analysis"]}
+    groups = awkward[0].tables["groups_by_stage"]
+    n_drawn = sum(name.startswith("groups_in_stage") for name in awkward[0].figures)
+    assert n_drawn == groups["stage"].nunique() - 1  # less the row for all
+    assert not (groups["low"] == groups["high"]).any()
+
+
 def test_odd_names_are_drawn(awkward):
-    for name in "partial_dependence", "shap", "selection":
+    for name in "partial_dependence", "shap", "importance":
         assert awkward[0].figures[name].png
 
 
@@ -76,7 +82,7 @@ def test_strata_are_main_stages_if_two_are_common():
     assert strata(stage[30:]).value_counts().to_dict() == {"IIIB": 30, "IIIC": 30}
 
 
-@pytest.mark.filterwarnings("ignore:Column 'msi' has levels")
+@pytest.mark.filterwarnings("ignore:The external cohort has levels")
 def test_the_pages_tcga_example(shared):
     page = (Path(__file__).parents[2] / "docs" / "bart-risk.md").read_text("utf-8")
     names = {"path": shared("data/tcga_coadread.csv"), "effort": "quick"}

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +7,7 @@ import pytest
 import crc_fast as cf
 from crc_fast.report import Report
 from crc_fast.studies import sections
-from crc_fast.studies.setting import prepare
+from crc_fast.studies.setting import prepare, studying
 
 ASKED = {"predictors": ["age", "t", "nodes"], "horizon": 60}
 
@@ -27,6 +29,41 @@ def test_an_external_cohort_comes_to_the_same_unit_and_coding(trial):
     page = Report("", "", [sections.participants(setting), sections.methods(setting, "")]).to_html()
     assert "has 329 patients" in page
     assert "seed 0" in page
+
+
+@pytest.mark.parametrize("cause", [1, 2])
+def test_table_one_is_of_the_cause_and_compares_only_known_statuses(trial, cause):
+    frame = trial.assign(cause=trial["died"] * (2 - trial["recurred"]))
+    given = {"predictors": "age", "horizon": 60, "time": "os_months", "event": "cause"}
+
+    def table(patients):
+        section = sections.participants(prepare(patients, **given, cause=cause))
+        return Report("", "", [section]).tables["table_one"]
+
+    early = frame["os_months"] <= 60
+    case, censored = early & (frame["cause"] == cause), early & (frame["cause"] == 0)
+    assert {f"event (n = {case.sum()})", "censored earlier (n = 14)"} <= {*table(frame)}
+    assert table(frame)[["p", "SMD"]].equals(table(frame[~censored])[["p", "SMD"]])
+
+
+def test_a_study_warns_once_of_its_cohorts_and_never_of_its_folds(trial):
+    other = trial[600:].assign(rx=trial["rx"].astype(str).replace("Obs", "none"))
+    other.loc[other["os_months"].nlargest(3).index, "os_months"] = 101
+    asked = {"predictors": ["rx"], "horizon": 100, "external": other}
+    with (
+        warnings.catch_warnings(record=True, action="always") as caught,
+        studying(trial[:600], **asked) as setting,
+    ):
+        model = cf.linear.Cox().fit(setting.cohort.X, setting.cohort.y)
+        cf.metrics.auc(setting.external.y, model.predict(setting.external.X), horizon=100)
+    assert (
+        [str(warning.message) for warning in caught]
+        == setting.cautions
+        == [
+            "Only 3 external patients were followed to 100 months, which is too few.",
+            "The external cohort has levels that training did not: 'none' in rx.",
+        ]
+    )
 
 
 def test_an_untidy_column_matters_only_if_it_is_used(trial, tmp_path):

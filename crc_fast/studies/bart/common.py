@@ -1,8 +1,5 @@
 """The model, and the patients of the steps that scale badly."""
 
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
@@ -10,7 +7,6 @@ import pandas as pd
 from crc_fast._core.outcomes import read_survival
 from crc_fast._kernels.compiler import Array
 from crc_fast.bart import BARTSurvival
-from crc_fast.metrics import FewPatientsWarning
 from crc_fast.studies.sections import n_events
 from crc_fast.studies.setting import Setting
 
@@ -40,16 +36,3 @@ def can_rank(setting: Setting, y: Array) -> bool:
     time, event, _ = read_survival(y)
     early = time <= setting.horizon
     return bool((early & (event == setting.cause)).any() and time.max() >= setting.horizon)
-
-
-@contextmanager
-def quiet_folds() -> Iterator[None]:
-    """Each learner would warn of each small fold, whose counts are not the cohort's."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FewPatientsWarning)
-        warnings.filterwarnings("ignore", "Column .* (has levels that training|had none in train)")
-        yield
-
-
-def drawing(draw: Callable[..., Any], result: Any, **options: Any) -> Callable[[Any], Any]:
-    return lambda ax: draw(result, ax=ax, **options)

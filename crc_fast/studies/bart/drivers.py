@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from crc_fast import metrics, plot
-from crc_fast._core import checkpoints
 from crc_fast._core.outcomes import read_survival
 from crc_fast.bart import BARTSurvival
 from crc_fast.explain import partial_dependence, permutation_importance, shap_values
 from crc_fast.report import Figure, Section, Table
-from crc_fast.studies.bart.common import drawing, sample, survival_model
+from crc_fast.studies.bart.common import sample, survival_model
+from crc_fast.studies.sections import drawing
 from crc_fast.studies.setting import Setting
 
 PANELS, ACROSS, FOLDS = 9, 3, 3
@@ -26,12 +26,11 @@ def held_out_importance(setting: Setting, X: pd.DataFrame, y: Any) -> pd.DataFra
         reach = min(setting.horizon, *(read_survival(y[k]).time.max() for k in (train, test)))
         options = {"horizon": reach, "cause": setting.cause, **setting.running}
         n_repeats = setting.by_effort(2, 5, 10)
-        with checkpoints.kept_in(None, inherit=False):  # its tasks cannot be pickled
-            tables.append(
-                permutation_importance(
-                    model, X.iloc[test], y[test], metric="c_index", n_repeats=n_repeats, **options
-                )
+        tables.append(
+            permutation_importance(
+                model, X.iloc[test], y[test], metric="c_index", n_repeats=n_repeats, **options
             )
+        )
     mean = sum(table["importance"] for table in tables) / FOLDS
     margin = np.sqrt(sum((table["high"] - table["importance"]) ** 2 for table in tables)) / FOLDS
     frame = pd.DataFrame({"importance": mean, "low": mean - margin, "high": mean + margin})

@@ -4,14 +4,15 @@ from collections.abc import Hashable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from crc_fast import plot
 from crc_fast.clinical import table_one
 from crc_fast.report import Figure, Table
-from crc_fast.studies.bart.common import absent, can_rank, drawing, survival_model
+from crc_fast.studies.bart.common import absent, can_rank, survival_model
 from crc_fast.studies.enrolment import Cohort
-from crc_fast.studies.sections import TABLE_ONE, in_words, n_events
+from crc_fast.studies.sections import TABLE_ONE, drawing, in_words, n_events
 from crc_fast.studies.setting import Setting
 from crc_fast.validation import RiskGroups
 from crc_fast.validation.groups import TiedRisksError
@@ -43,6 +44,12 @@ def strata(stage: pd.Series) -> pd.Series:
     return common.cat.as_ordered().rename(stage.name)
 
 
+def adjusters(setting: Setting, cohort: Cohort, without: Hashable = None) -> list[Any]:
+    """The recorded predictors, or none if the events are too few to adjust for them all."""
+    names = [name for name in cohort.X.dropna(axis=1, how="all") if name != without]
+    return names if n_events(setting, cohort) >= EVENTS_A_PREDICTOR * len(names) else []
+
+
 def outcomes(
     setting: Setting, groups: RiskGroups, cohort: Cohort, stage: Hashable | None
 ) -> Iterator[Any]:
@@ -56,15 +63,15 @@ def outcomes(
     yield Figure(
         f"{prefix}groups",
         f"Outcome by risk group{where}",
-        drawing(plot.survival_curves, found.curves, horizon=setting.horizon),
+        drawing(plot.survival_curves, found.curves, horizon=setting.horizon, order=groups.labels_),
         f"With 95% intervals. Log-rank {p_text(found.log_rank['p_value'].iloc[0])}.",
         (6.4, 5.2),
     )
     covariates, ratios = {}, [found.hazard_ratios]
     if stage in cohort.patients:
         covariates["stage"] = cohort.patients[[stage]]
-    if n_events(setting, cohort) >= EVENTS_A_PREDICTOR * cohort.X.shape[1]:
-        covariates["the predictors"] = cohort.X.dropna(axis=1, how="all")
+    if names := adjusters(setting, cohort):
+        covariates["the predictors"] = cohort.X[names]
     for label, frame in covariates.items():
         adjusted = assess(covariates=frame).hazard_ratios.query("analysis.str.endswith('adjusted')")
         ratios.append(adjusted.assign(analysis=adjusted["analysis"] + f" for {label}"))
@@ -97,12 +104,12 @@ def within_stage(
         rows = chosen.to_numpy()
         return groups.assess(cohort.X[rows], cohort.y[rows], unknown=unknown, **options)
 
-    found = assess(levels.notna(), stage=levels.dropna())
+    others = adjusters(setting, cohort, without=levels.name)
+    found = assess(levels.notna(), stage=levels.dropna(), covariates=others or None)
     yield (
-        f"The groups are compared within {in_words([*levels.cat.categories])}. "
+        f"The groups are compared within each stage: {in_words([*levels.cat.categories])}. "
         + f"The {levels.isna().sum():,} patients with a rare stage or none are left out of this. "
         * levels.hasnans
-        + "Curves are drawn for the stages that hold every group. "
         + "A test that the groups differ alike in each stage gives "
         + f"{p_text(found.interaction['p_value'].iloc[0])}."
     )
@@ -117,14 +124,13 @@ def within_stage(
         for name in levels.cat.categories
         if can_rank(setting, cohort.y[(chosen := levels == name).to_numpy()])
     }
-    # With a group absent, the others would change colour from one figure to the next.
-    whole = {name: each for name, each in curves.items() if len(each) == len(groups.labels_)}
-    for k, (name, each) in enumerate(whole.items(), 1):
+    for k, (name, each) in enumerate(curves.items(), 1):
         title = f"Outcome by risk group within stage {name}{where}"
-        draw = drawing(plot.survival_curves, each, horizon=setting.horizon)
+        draw = drawing(plot.survival_curves, each, horizon=setting.horizon, order=groups.labels_)
         yield Figure(f"{prefix}groups_in_stage_{k}", title, draw, size=(6.4, 5.2))
     ratios = found.hazard_ratios[found.hazard_ratios["stage"] != ALL]
     note = "“Risk × stage” sets each group of each stage against one reference."
+    note += " Adjusted ratios allow for the other predictors." * bool(others)
     title = f"Hazard ratios within and across stages{where}"
     yield ratio_table(f"{prefix}hazard_ratios_by_stage", title, ratios, note)
     crossed = ratios[ratios["analysis"] == "risk × stage"]
@@ -154,7 +160,9 @@ def summary_table(
     name: str, title: str, found: GroupOutcomes, span: str = "over all follow-up"
 ) -> Table:
     note = f"Events are {span}. The predicted and observed risks are at the horizon."
-    return Table(name, title, found.summary, note, without_all(found.summary))
+    table = found.summary.copy()
+    table.loc[table["low"] == table["high"], ["low", "high"]] = np.nan  # no width is no certainty
+    return Table(name, title, table, note, without_all(table))
 
 
 def ratio_table(name: str, title: str, ratios: pd.DataFrame, note: str) -> Table:

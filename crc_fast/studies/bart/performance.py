@@ -8,9 +8,9 @@ import pandas as pd
 from crc_fast import metrics, plot
 from crc_fast.linear import Cox
 from crc_fast.report import Figure, Section, Table
-from crc_fast.studies.bart.common import SHORT, can_rank, drawing, sample, survival_model
+from crc_fast.studies.bart.common import SHORT, can_rank, sample, survival_model
 from crc_fast.studies.learners import learners, seeing, stage_alone
-from crc_fast.studies.sections import scores_table
+from crc_fast.studies.sections import drawing, scores_table
 from crc_fast.studies.setting import Setting
 from crc_fast.validation import Comparison, compare_learners, tree_curve
 from crc_fast.validation.results import HeldOut

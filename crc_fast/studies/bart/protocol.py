@@ -14,9 +14,9 @@ from crc_fast.bart import BARTClassifier
 from crc_fast.clinical import status_at
 from crc_fast.explain import selection_stability
 from crc_fast.report import Figure, Section, Table
-from crc_fast.studies.bart.common import absent, drawing, sample
+from crc_fast.studies.bart.common import absent, sample
 from crc_fast.studies.bart.groups import ratio_table, summary_table
-from crc_fast.studies.sections import in_words, with_interval
+from crc_fast.studies.sections import drawing, in_words, with_interval
 from crc_fast.studies.setting import Setting
 from crc_fast.validation import Validation, validate
 from crc_fast.validation.groups import LABELS
@@ -93,10 +93,11 @@ def select(setting: Setting, X: pd.DataFrame, case: Array) -> tuple[list[Any], l
         "the test has little power, so not being chosen is no evidence of having no effect."
     )
     shown = table.rename(columns={"inclusion": "share of splits", "times_selected": "times chosen"})
-    return chosen, [
+    parts = [
         Table("selection", "The paper's protocol: selection of predictors", table, note, shown),
         Figure("selection", "How often each predictor was chosen", drawing(plot.selection, table)),
     ]
+    return chosen, parts if table["times_selected"].any() else parts[:1]
 
 
 def by_fold(result: Validation) -> pd.DataFrame:

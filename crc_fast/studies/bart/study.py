@@ -5,9 +5,8 @@ from typing import Unpack
 
 import numpy as np
 
-from crc_fast._core.outcomes import read_survival
 from crc_fast.report import Report, Section, Table
-from crc_fast.studies.bart.common import absent, quiet_folds
+from crc_fast.studies.bart.common import absent
 from crc_fast.studies.bart.drivers import convergence, drivers
 from crc_fast.studies.bart.groups import fit_groups, outcomes
 from crc_fast.studies.bart.performance import (
@@ -26,7 +25,6 @@ from crc_fast.studies.sections import in_words, methods, participants, scores_ta
 from crc_fast.studies.setting import Options, Setting, studying
 from crc_fast.validation import Comparison, ExternalValidation, RiskGroups, validate_external
 
-FEW = 10  # patients at the horizon
 ANALYSIS = (
     "The model is Bayesian additive regression trees for survival, with the adaptive prior, on all "
     "the candidates: none was selected out. A gap is a value that the trees can split on, so "
@@ -52,19 +50,18 @@ def bart_risk(
         stage = stage_column(setting, stage)
         comparison, groups = cross_validate(setting, stage), fit_groups(setting)
         external = try_elsewhere(setting, groups)
-        with quiet_folds():
-            protocol = follow_protocol(setting)
-            sections = [
-                participants(setting),
-                performance(setting, comparison),
-                protocol.section,
-                rivals(setting),
-                drivers(setting, groups.model_),
-                risk_groups(setting, groups, stage),
-                *([elsewhere(setting, groups, stage, external)] if external else []),
-                convergence(groups.model_),
-                methods(setting, ANALYSIS, LIMITATION),
-            ]
+        protocol = follow_protocol(setting)
+        sections = [
+            participants(setting),
+            performance(setting, comparison),
+            protocol.section,
+            rivals(setting),
+            drivers(setting, groups.model_),
+            risk_groups(setting, groups, stage),
+            *([elsewhere(setting, groups, stage, external)] if external else []),
+            convergence(groups.model_),
+            methods(setting, ANALYSIS, LIMITATION),
+        ]
     summary = finding(setting, comparison, protocol.median_auc, external)
     return Report(f"A BART model of the risk by {setting.when}", summary, sections, groups)
 
@@ -147,7 +144,4 @@ def finding(
             "The paper's protocol, which drops censored patients and selects predictors on "
             f"everyone, gives a median AUC of {median:.2f}."
         )
-    for cohort, who in zip(setting.cohorts, ["patients", "external patients"], strict=False):
-        if (n := np.count_nonzero(read_survival(cohort.y).time >= setting.horizon)) < FEW:
-            sentences.append(f"Only {n} {who} were followed so long: choose an earlier horizon.")
     return " ".join(sentences)

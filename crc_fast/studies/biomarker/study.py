@@ -17,8 +17,8 @@ from crc_fast.biomarkers.counts import Source
 from crc_fast.metrics import cumulative_incidence
 from crc_fast.report import Figure, Report, Section, Table
 from crc_fast.report.cells import number
-from crc_fast.studies import marker_models as models
-from crc_fast.studies.candidates import Candidates, find_candidates
+from crc_fast.studies.biomarker import models
+from crc_fast.studies.biomarker.candidates import Candidates, find_candidates
 from crc_fast.studies.enrolment import Cohort
 from crc_fast.studies.guards import identifiers_of
 from crc_fast.studies.learners import learners

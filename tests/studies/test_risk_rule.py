@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 import crc_fast as cf
-from crc_fast.studies import bedside_rule, risk_rule
+from crc_fast.studies import risk_rule
+from crc_fast.studies.rule import study
 
 QUICK = {"horizon": 60, "effort": "quick", "progress": False}
 PREDICTORS = ["rx", "age", "nodes", "t"]
@@ -61,7 +62,7 @@ def test_a_tree_that_is_pruned_to_its_root_is_no_rule():
 
 
 def test_more_predictors_than_are_kept_are_screened_in_the_model(monkeypatch):
-    monkeypatch.setattr(bedside_rule, "SCREENED", 1)
+    monkeypatch.setattr(study, "SCREENED", 1)
     report = risk_rule(trial, predictors=["sex", "node4"], **QUICK)
     assert [*report.model.model_[0].get_feature_names_out()] == ["node4"]
 

@@ -22,6 +22,7 @@ from crc_fast.plot.staging import dendrogram_size, leaves_of
 from crc_fast.report import Figure, Report, Section, Table
 from crc_fast.rules import Bands
 from crc_fast.rules.rounding import written
+from crc_fast.studies.eaccd.stages import AsStaged, stages_of
 from crc_fast.studies.enrolment import Source
 from crc_fast.studies.sections import (
     drawing,
@@ -32,7 +33,6 @@ from crc_fast.studies.sections import (
     with_interval,
 )
 from crc_fast.studies.setting import Options, Setting, studying
-from crc_fast.studies.stage_order import AsStaged, stages_of
 from crc_fast.studies.strata import curves_figure, outcomes_by
 from crc_fast.validation import Comparison, compare_learners
 from crc_fast.validation.wrappers import gaps_in
@@ -146,7 +146,7 @@ def cross_validated(system: System) -> Comparison:
 
 
 def difference(estimate: Any) -> str:
-    return f"a difference of {with_interval(estimate, 3)}".replace("-", "−")
+    return f"a difference of {with_interval(estimate, 3)}"
 
 
 def finding(system: System, held_out: Comparison) -> str:
@@ -162,6 +162,8 @@ def finding(system: System, held_out: Comparison) -> str:
         f"{text}. From {in_words([*system.X])}, EACCD put {len(system.y):,} patients into "
         f"{n_groups} groups, whose risk by {system.setting.when} ran from {risks.min():.0%} to "
         f"{risks.max():.0%} among those same patients."
+        + " It does not rise from each group to the next, so the order is unsure."
+        * (not risks.dropna().is_monotonic_increasing)
     )
 
 
@@ -273,7 +275,8 @@ def factors(system: System) -> Iterator[Any]:
         yield Figure("factor_sets", title, draw, note, (8, 4.2))
         best = curves.max().rename("best C-index").rename_axis("factors")
         yield Table("factor_sets", title, best.to_frame(), note)
-    profiles, title = model.level_profiles(), "How each level's patients divide among the groups"
+    profiles = model.level_profiles().loc[lambda shares: shares.sum(axis=1) > 0]
+    title = "How each level's patients divide among the groups"
     drawn = [name for name in names if len(profiles.loc[name]) <= PANELS][:PANELS]
     if drawn:
         rows, columns = -(-len(drawn) // 3), min(3, len(drawn))

@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 from crc_fast import plot
 from crc_fast import validation as v
+from crc_fast._core.outcomes import read_survival
 from crc_fast._kernels.compiler import Array
 from crc_fast.clinical import table_one
 from crc_fast.explain import shap_values
@@ -21,7 +22,7 @@ from crc_fast.report import Figure, Report, Section, Table
 from crc_fast.studies.enrolment import Cohort, Source
 from crc_fast.studies.learners import learners
 from crc_fast.studies.sections import in_words, methods, participants, scores_table, with_interval
-from crc_fast.studies.setting import Options, Setting, quiet_folds, studying
+from crc_fast.studies.setting import Options, Setting, studying
 
 MAIN = "linear discriminant"  # named in advance, so that its figure is not the luckiest of several
 LEAST = 8  # patients known to be in each class
@@ -68,8 +69,7 @@ class Classes:
 
     def compare(self, **options: Any) -> v.ScreeningComparison:
         given = {"screen": self.screen(), "n_boot": 0, **self.question, **self.setting.running}
-        with quiet_folds():
-            return v.compare_screening(self.models, self.X, self.y, **given | options)
+        return v.compare_screening(self.models, self.X, self.y, **given | options)
 
 
 def survival_classes(
@@ -129,6 +129,8 @@ def auc_table(name: str, title: str, scores: pd.DataFrame, note: str = "") -> Ta
     text = scores.apply(lambda row: with_interval(row, 3).replace("95% interval ", ""), axis=1)
     text = text.where(scores["value"].notna(), "")
     shown = pd.DataFrame({STAGES[k]: text.xs(k, level="stage") for k in text.index.unique("stage")})
+    if "change" in shown and not scores.xs("change", level="stage")["value"].any():
+        shown, note = shown[[STAGES["before"]]], f"Screening changed none of these. {note}"
     return Table(name, title, scores, f"{AGAINST} {note}".strip(), shown)
 
 
@@ -147,8 +149,7 @@ def honest(classes: Classes, notes: list[str]) -> tuple[str, Section]:
     folds = replace(classes, models=classes.models | topped_up).compare()
     main = make_pipeline(classes.screen(), classes.model(MAIN))
     options = {"horizon": last, "cause": setting.cause, **setting.running}
-    with quiet_folds():
-        risks = v.validate(main, classes.X, classes.y, **options)
+    risks = v.validate(main, classes.X, classes.y, **options)
     finding = (
         f"On held-out patients, a {MAIN} of the screened predictors tells when the event comes "
         f"with an AUC of {by_class(folds.scores.xs((MAIN, 'after'), level=('learner', 'stage')))}."
@@ -164,7 +165,9 @@ def honest(classes: Classes, notes: list[str]) -> tuple[str, Section]:
             "The classes",
             shares,
             "The estimated share allows for censoring. The other leaves out the censored, and "
-            "so overstates the early classes.",
+            "so overstates the early classes."
+            + " A patient whom another cause took first is in the last class."
+            * bool(read_survival(setting.cohort.y).event.max() > 1),
             shares.set_axis(["patients known", "estimated share", "share of the known"], axis=1),
         ),
         auc_table(

@@ -4,7 +4,7 @@ import pytest
 
 import crc_fast as cf
 from crc_fast.studies import staging
-from crc_fast.studies.stage_order import stages_of
+from crc_fast.studies.eaccd.stages import stages_of
 
 QUICK = {"horizon": 60, "effort": "quick", "progress": False}
 FACTORS = ["t", "nodes", "obstruct"]

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.utils.metaestimators import available_if
 
 from crc_fast import plot
 from crc_fast import validation as v
@@ -24,7 +23,7 @@ from crc_fast.metrics import at_cutoff, auc
 from crc_fast.report import Figure, Section, Table
 from crc_fast.studies.learners import Learners
 from crc_fast.studies.sections import in_words, scores_table, with_interval
-from crc_fast.studies.setting import Setting, quiet_folds
+from crc_fast.studies.setting import Setting
 from crc_fast.validation.fitting import fresh_copy
 from crc_fast.validation.missing_data import Without
 
@@ -37,14 +36,6 @@ CASES = (
     "with a gap. The complete case leaves out every patient with a gap. The imputed case fills "
     "gaps with the commonest level or the median."
 )
-
-
-class AtHorizon(v.HorizonClassifier):
-    """At the end of a pipeline, a learner without probabilities is judged by its score."""
-
-    predict_risk = available_if(lambda self: hasattr(self.model, "predict_proba"))(
-        v.HorizonClassifier.predict_risk
-    )
 
 
 def enough(y: Array, horizon: float, cause: int) -> bool:
@@ -74,10 +65,10 @@ class Markers:
         )
         return make_pipeline(screen, OverExpression(clinical=self.clinical))
 
-    def at_horizon(self, learner: Any = None) -> AtHorizon:
+    def at_horizon(self, learner: Any = None) -> v.HorizonClassifier:
         seed, learner = self.setting.seed, Logistic(ridge=1) if learner is None else learner
         steps = make_pipeline(v.LassoRanker(random_state=seed), learner)
-        return AtHorizon(steps, **self.setting.question, random_state=seed)
+        return v.HorizonClassifier(steps, **self.setting.question, random_state=seed)
 
     def model(self, learner: Any = None) -> Pipeline:
         return Pipeline([*self.features().steps, ("risk", self.at_horizon(learner))])
@@ -101,8 +92,7 @@ class Markers:
     def compare(self, models: dict[str, Any]) -> v.Comparison:
         setting = self.setting
         options = {"n_repeats": setting.by_effort(1, 1, 5), **setting.question, **setting.running}
-        with quiet_folds():
-            return v.compare_learners(models, self.X, self.y, **options)
+        return v.compare_learners(models, self.X, self.y, **options)
 
 
 def honest(markers: Markers, rivals: Learners) -> tuple[str, Section]:
@@ -206,10 +196,7 @@ def as_published(markers: Markers, rivals: Learners) -> tuple[str, list[Section]
     if not tasks:
         return "The paper's protocol needs more patients who never had the event.", []
     threads = n_threads(setting.n_jobs)
-    with quiet_folds():
-        rows = run_tasks(
-            judge, [*tasks.values()], threads, "The paper's protocol", setting.progress
-        )
+    rows = run_tasks(judge, [*tasks.values()], threads, "The paper's protocol", setting.progress)
     table = pd.DataFrame(rows, pd.MultiIndex.from_tuples(tasks, names=["case", "learner"]))
     finding = (
         "The paper's protocol, which chooses the molecules on all patients and ignores time, "

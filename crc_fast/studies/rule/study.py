@@ -18,11 +18,11 @@ from crc_fast.report import Figure, Report, Section, Table
 from crc_fast.rules import CutPoints, ForestSelector, RiskTree, forest_importance, risk_class
 from crc_fast.rules.classes import THRESHOLDS, check_thresholds
 from crc_fast.rules.wording import span
-from crc_fast.studies import split_sample
 from crc_fast.studies.enrolment import Cohort, Source
+from crc_fast.studies.rule import protocol
+from crc_fast.studies.rule.protocol import LOGISTIC, SCREENED, TREE, node_parts
 from crc_fast.studies.sections import in_words, methods, participants, scores_table, with_interval
 from crc_fast.studies.setting import Options, Setting, studying
-from crc_fast.studies.split_sample import LOGISTIC, SCREENED, TREE, node_parts
 from crc_fast.studies.strata import curves_figure, outcomes_by
 from crc_fast.validation import Comparison, HorizonClassifier, compare_learners, validate_external
 from crc_fast.validation.questions import Question
@@ -51,7 +51,7 @@ def risk_rule(
             Section("Performance", [*performance(setting, held_out, edges, firth)]),
             Section("The rule", [*rule(setting, model)]),
             Section("The predictors", [*predictors(model, importance)]),
-            split_sample.section(setting, importance, cutter(setting), tree, firth),
+            protocol.section(setting, importance, cutter(setting), tree, firth),
         ]
         verdict = ""
         if setting.external:
@@ -138,7 +138,7 @@ def performance(setting: Setting, held_out: Comparison, edges: Array, firth: boo
     note = f"{held_out.description}. Every step was repeated in each fold. "
     if firth:
         gain = with_interval(held_out.differences.loc[(TREE, LOGISTIC, "auc")], 3)
-        note += f"The tree's AUC less the regression's is {gain.replace('-', '−')}. "
+        note += f"The tree's AUC less the regression's is {gain}. "
     else:
         note += 'Logistic regression was left out. For it, run pip install ".[firth]". '
     yield scores_table(

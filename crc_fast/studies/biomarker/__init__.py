@@ -1,0 +1,1 @@
+"""The biomarker study."""
