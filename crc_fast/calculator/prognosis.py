@@ -2,11 +2,13 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from crc_fast._core.binning import Predictor
 from crc_fast._core.outcomes import check_horizon
 from crc_fast.calculator.fields import Field
 from crc_fast.eaccd import EACCD
@@ -40,7 +42,7 @@ class Calculator:
     @classmethod
     def of(cls, model: Any, horizon: float | None = None, cause: int | None = None) -> Self:
         scorer = Scorer.of(model, horizon, cause)
-        fields = [Field.of(p) for p in scorer.predictors if p.n_codes]
+        fields = [Field.of(as_accepted(p, scorer.last)) for p in scorer.predictors if p.n_codes]
         if scorer.needs_horizon and scorer.horizon is None:
             scorer = replace(scorer, horizon=usual_horizon(scorer))
         calculator = cls(scorer, fields)
@@ -114,6 +116,14 @@ class Calculator:
         times = np.union1d(np.linspace(0, reach, N_TIMES + 1)[1:], self.scorer.horizon)
         rows = pd.concat([self.at(time)._score([given]) for time in times])
         return rows[["risk", "low", "high"]].set_axis(times).dropna(subset="risk")
+
+
+def as_accepted(predictor: Predictor, model: Any) -> Predictor:
+    """A number that reaches a staging uncut is one of its levels, and no other will do."""
+    for own in model.training_.binning.predictors if isinstance(model, EACCD) else ():
+        if own.name == predictor.name and all(isinstance(k, Real) for k in Field.of(own).values):
+            return own
+    return predictor
 
 
 def usual_horizon(scorer: Scorer) -> float:

@@ -12,7 +12,7 @@ from crc_fast.calculator.fields import written
 from crc_fast.calculator.prognosis import Calculator, Prognosis
 from crc_fast.eaccd import EACCD
 
-ORIGIN = "the start of follow-up in the training data, which is its landmark if it had one"
+ORIGIN = "the start of follow-up in training, or from its landmark if it had one"
 
 
 def element(tag: str, text: str, kind: str = "") -> str:
@@ -86,12 +86,16 @@ def headline(calculator: Calculator, prognosis: Prognosis, row: pd.Series) -> It
     if not prognosis.given:
         yield element("p", "Nothing is filled in, so every field is averaged over.", "note")
         return
-    if pd.notna(row["group"]):
+    staged = isinstance(calculator.scorer.last, EACCD)
+    if grouped := pd.notna(row["group"]):
         yield group(calculator, row)
-    elif prognosis.blank and isinstance(calculator.scorer.last, EACCD):
-        yield element("p", "No group yet: it depends on the blank fields.", "note")
     if prognosis.blank:
-        yield element("p", f"Blank, and averaged over: {joined(prognosis.blank)}.", "note")
+        note = f"Blank, and averaged over: {joined(prognosis.blank)}."
+        if staged and not grouped:
+            note += " No group yet: it depends on these."
+        elif grouped and not staged:
+            note += " The group may change once these are known."
+        yield element("p", note, "note")
 
 
 def curve(calculator: Calculator, table: pd.DataFrame) -> str:

@@ -36,19 +36,19 @@ class Mixture(NamedTuple):
         found, tables = at >= 0, np.zeros((2, *shape))
         for table, weights in zip(tables, (counts, usual), strict=True):
             np.add.at(table, (at[found], groups[found] - 1), weights[found])
-        table = np.where(tables[0].any(axis=1, keepdims=True), *tables)
+        table = np.where(tables[0].any(axis=1, keepdims=True), tables[0], tables[1])
         totals = table.sum(axis=1, keepdims=True)
         return cls(table / np.where(totals, totals, 1), rows)
 
     @property
     def groups(self) -> Array:
         """A patient has one only if all the matching combinations agree."""
-        agreed = np.count_nonzero(self.shares, axis=1) == 1
+        agreed = (self.shares > 0).sum(axis=1) == 1
         return np.where(agreed, self.shares.argmax(axis=1) + 1, NO_GROUP)[self.rows]
 
     def mean(self, values: Array, power: int = 1) -> Array:
         """Of a value for each group. A missing one matters only to those who have a share in it."""
-        sums = (np.where(self.shares > 0, self.shares * values, 0) ** power).sum(axis=1)
+        sums = np.sum((self.shares * values) ** power, axis=1, where=self.shares > 0)
         return np.where(self.shares.any(axis=1), sums ** (1 / power), np.nan)[self.rows]
 
     def interval(self, lives: Sequence[LifeTable], horizon: float, level: float) -> Array:

@@ -26,14 +26,11 @@ from crc_fast.validation.wrappers import gaps_in
 DONORS = 64  # training patients who lend their values of a lacking predictor
 
 
-def ends(model: Any) -> tuple[Any, bool]:
-    """The fitted model inside pipelines and searches, and whether it gets X as it is."""
+def last_of(model: Any) -> Any:
+    """The fitted model inside pipelines and searches."""
     if hasattr(model, "best_estimator_"):
-        return ends(model.best_estimator_)
-    if hasattr(model, "steps"):
-        last, direct = ends(model[-1])
-        return last, direct and len(model) == 1
-    return model, True
+        return last_of(model.best_estimator_)
+    return last_of(model[-1]) if hasattr(model, "steps") else model
 
 
 def keeps_columns(step: Any) -> bool:
@@ -120,7 +117,7 @@ class Arrival:
 
 def check_times(model: Any, profile: Profile | None, y: Array) -> None:
     """A pipeline's last step may know the training times, though not the columns."""
-    last = ends(model)[0]
+    last = last_of(model)
     timed = profile or getattr(last, "training_", None)
     if not is_survival(y):
         return

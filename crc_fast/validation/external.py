@@ -12,7 +12,7 @@ from crc_fast._core.outcomes import is_survival, read_survival
 from crc_fast._core.table import Names, Table
 from crc_fast._kernels.compiler import Array
 from crc_fast.validation import cohorts, scores
-from crc_fast.validation.arrival import Arrival, ends
+from crc_fast.validation.arrival import Arrival, last_of
 from crc_fast.validation.fitting import library
 from crc_fast.validation.questions import Horizons, Question, read_questions
 from crc_fast.validation.results import ExternalValidation
@@ -44,7 +44,7 @@ def validate_external(
     """
     checks.check_level(level)
     new = Arrival.of(model, X, y, unknown, training)
-    classes = getattr(ends(model)[0], "classes_", [0])
+    classes = getattr(last_of(model), "classes_", [0])
     if is_survival(new.y) and target is None and isinstance(classes[0], str):
         raise ValueError(f"Say which class is the event with target=: {checks.listed(classes)}.")
     table, tables, predictions = Table.of(new.X), [], []
@@ -64,7 +64,7 @@ def validate_external(
         predictions.append(pd.DataFrame(columns))
     made = pd.concat(predictions, ignore_index=True)
     return ExternalValidation(
-        f"{type(ends(model)[0]).__name__}: external cohort, {table.n_rows:,} patients",
+        f"{type(last_of(model)).__name__}: external cohort, {table.n_rows:,} patients",
         scores.scores_of(pd.concat(tables)),
         made,
         tuple(notes(new, made, supported)),
@@ -81,7 +81,7 @@ def questions_for(
     model: Any, y: Array, horizon: Horizons, cause: int, target: Any
 ) -> list[Question]:
     """The questions that this fitted model can answer about this outcome."""
-    name = type(last := ends(model)[0]).__name__
+    name = type(last := last_of(model)).__name__
     if is_regressor(last) and library(last) != "sksurv":
         raise TypeError(f"{name} is a regressor; this is for classifiers and survival models.")
     if not hasattr(last, "classes_"):
@@ -112,7 +112,7 @@ def notes(new: Arrival, predictions: pd.DataFrame, supported: Array | None) -> I
         yield f"{n_thin:,} patients have little support in training; see .support."
     if unscored := predictions["row"][predictions["risk"].isna()].nunique():
         yield f"{unscored:,} patients got no risk, and are left out of the scores."
-    if is_survival(new.y) and hasattr(ends(new.model)[0], "classes_"):
+    if is_survival(new.y) and hasattr(last_of(new.model), "classes_"):
         yield "The classifier's probability is taken as the risk by the horizon."
     if is_survival(new.y):
         yield from cause_notes(new)
@@ -120,7 +120,7 @@ def notes(new: Arrival, predictions: pd.DataFrame, supported: Array | None) -> I
 
 def cause_notes(new: Arrival) -> Iterator[str]:
     """A pipeline's last step may know the training causes, though not the columns."""
-    training = new.training or getattr(ends(new.model)[0], "training_", None)
+    training = new.training or getattr(last_of(new.model), "training_", None)
     if training is None or training.quartiles is None:
         return
     old, found = {*training.outcomes} - {0}, {*np.unique(read_survival(new.y).event).tolist()} - {0}

@@ -25,6 +25,7 @@ from crc_fast.validation.fingerprints import index_of
 from crc_fast.validation.groups import RiskGroups
 from crc_fast.validation.wrappers import HorizonClassifier, check_same_question, gaps_in
 
+RISKS = ("predict_proba", "predict_risk", "predict_survival_function")
 MANY = 20  # patients; so many do not all have a gap by chance
 
 
@@ -75,8 +76,10 @@ class Scorer:
     def of(cls, model: Any, horizon: float | None = None, cause: int | None = None) -> Self:
         *before, last = parts = parts_of(model)
         profiles = [part.training_ for part in parts if hasattr(part, "training_")]
-        if not hasattr(last, "predict"):
-            raise TypeError(f"{type(last).__name__} prepares predictors, and gives no risk.")
+        if not any(hasattr(last, method) for method in RISKS) and not is_regressor(last):
+            raise TypeError(
+                f"{type(last).__name__} gives no risk: it prepares predictors, or ranks patients."
+            )
         if not profiles:
             raise TypeError(
                 f"{type(last).__name__} keeps no record of its predictors. Put it in a pipeline, "

@@ -21,7 +21,7 @@ from crc_fast._kernels.compiler import Array
 from crc_fast.metrics.censoring import weigh
 from crc_fast.metrics.logistic import Coefficient
 from crc_fast.metrics.reliability import EDGE
-from crc_fast.validation.arrival import Arrival, ends
+from crc_fast.validation.arrival import Arrival, last_of
 from crc_fast.validation.external import questions_for
 
 STEPS = 200  # of the integral that gives a restricted mean
@@ -29,7 +29,7 @@ STEPS = 200  # of the integral that gives a restricted mean
 
 def like(method: str) -> Callable[[Any], Any]:
     """Offer a method if the original model has this one."""
-    return available_if(lambda self: hasattr(ends(self.model)[0], method))
+    return available_if(lambda self: hasattr(last_of(self.model), method))
 
 
 for_survival = available_if(lambda self: not hasattr(self, "classes_"))
@@ -182,7 +182,7 @@ class Recalibrated(BaseEstimator):
 
     @property
     def causes_(self) -> Any:
-        return ends(self.model)[0].causes_
+        return last_of(self.model).causes_
 
     def _adjust(self, risks: Array) -> Array:
         """A risk of 0, as at time 0, stays 0."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.pipeline import make_pipeline
 
 import crc_fast as cf
 from crc_fast.calculator import make_app, serve
@@ -84,6 +85,23 @@ def test_a_staging_averages_over_the_matching_training_patients():
     page = respond(calculator, entries(calculator, rx="Obs", t="T3"), 36)
     assert percent(others) in page
     assert "No group yet" in page
+
+
+def test_a_staging_offers_its_numbered_levels_as_a_choice():
+    model = make_pipeline(cf.rules.Bands(), cf.EACCD()).fit(trial[["age", "extent"]], DEATH)
+    age, extent = (calculator := Calculator.of(model)).fields
+    assert age.span
+    assert (extent.span, extent.values) == (None, [1, 2, 3, 4])
+    risk = calculator.assess(entries(calculator, extent=3)).row["risk"]
+    assert risk == pytest.approx(
+        model[-1].predict_risk(model[0].transform(trial.query("extent == 3")), 60).mean()
+    )
+
+
+def test_a_group_from_a_partly_blank_form_is_said_to_be_provisional():
+    calculator = Calculator.of(saved("RiskGroups"))
+    assert "group may change" in respond(calculator, entries(calculator, age=60), 36)
+    assert "group may change" not in respond(calculator, entries(calculator, **PATIENT), 36)
 
 
 def test_the_page_names_the_event_the_horizon_and_the_origin():
