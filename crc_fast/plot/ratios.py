@@ -8,7 +8,7 @@ import pandas as pd
 
 from crc_fast.plot import parts, style
 from crc_fast.plot.style import Axes
-from crc_fast.validation.hazards import ALL
+from crc_fast.validation.grouping.hazards import ALL
 
 SOURCE = "hazard_ratios or odds_ratios"
 NAMING = ("cause", "target", "analysis", "stage", "predictor", "term", "group", "reference")

@@ -18,7 +18,7 @@ from crc_fast._core.table import Table, as_pandas
 from crc_fast._kernels.compiler import Array
 from crc_fast.clinical import analysable, harmonise, read_cohort
 from crc_fast.studies.guards import STANDARD_TIMES
-from crc_fast.validation.arrival import check_follow_up
+from crc_fast.validation.transport.arrival import check_follow_up
 
 Source: TypeAlias = pd.DataFrame | FilePath
 

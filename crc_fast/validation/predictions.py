@@ -18,11 +18,11 @@ from crc_fast._core.risk import predict_risk
 from crc_fast._core.table import Names, Table, as_names
 from crc_fast._kernels.compiler import Array
 from crc_fast.eaccd import EACCD
-from crc_fast.validation.arrival import averages_itself, keeps_columns
-from crc_fast.validation.classes import SurvivalClasses
-from crc_fast.validation.cohorts import level_codes
 from crc_fast.validation.fingerprints import index_of
-from crc_fast.validation.groups import RiskGroups
+from crc_fast.validation.grouping.groups import RiskGroups
+from crc_fast.validation.time_classes.classes import SurvivalClasses
+from crc_fast.validation.transport.arrival import averages_itself, keeps_columns
+from crc_fast.validation.transport.cohorts import level_codes
 from crc_fast.validation.wrappers import HorizonClassifier, check_same_question, gaps_in
 
 RISKS = ("predict_proba", "predict_risk", "predict_survival_function")

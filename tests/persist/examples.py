@@ -141,7 +141,7 @@ EXAMPLES = {
         lambda m, X: (m.get_support(), m.screen_["cox_p"], m.transform(X)["nodes"]),
     ),
     "Without": (
-        lambda: cf.validation.missing_data.Without(["rx", "t"]).fit(X, DEATH),
+        lambda: cf.validation.preparing.missing_data.Without(["rx", "t"]).fit(X, DEATH),
         lambda m, X: m.transform(X),
     ),
     "ScoreOnly": (

@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 import crc_fast as cf
 from crc_fast.linear import Cox
 from crc_fast.validation import CompleteCases, HorizonClassifier, RiskGroups, Screen
-from crc_fast.validation.hazards import log_rank
+from crc_fast.validation.grouping.hazards import log_rank
 
 
 @pytest.fixture(scope="module")

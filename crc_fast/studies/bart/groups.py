@@ -15,8 +15,8 @@ from crc_fast.studies.enrolment import Cohort
 from crc_fast.studies.sections import TABLE_ONE, drawing, in_words, n_events
 from crc_fast.studies.setting import Setting
 from crc_fast.validation import RiskGroups
-from crc_fast.validation.groups import TiedRisksError
-from crc_fast.validation.hazards import ALL, GroupOutcomes
+from crc_fast.validation.grouping.groups import TiedRisksError
+from crc_fast.validation.grouping.hazards import ALL, GroupOutcomes
 
 MIN_PATIENTS, MIN_SHARE = 20, 0.05  # of a stage, for groups to be compared within it
 EVENTS_A_PREDICTOR = 3  # for a Cox model to be adjusted for them all

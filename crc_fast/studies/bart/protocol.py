@@ -19,8 +19,8 @@ from crc_fast.studies.bart.groups import ratio_table, summary_table
 from crc_fast.studies.sections import drawing, in_words, with_interval
 from crc_fast.studies.setting import Setting
 from crc_fast.validation import Validation, validate
-from crc_fast.validation.groups import LABELS
-from crc_fast.validation.hazards import Grouped, survival_outcomes
+from crc_fast.validation.grouping.groups import LABELS
+from crc_fast.validation.grouping.hazards import Grouped, survival_outcomes
 
 QUICK = {"n_permutations": 20, "n_repeats": 1, "n_fits": 3, "n_burn": 50, "n_draws": 100}
 STANDARD = {"n_permutations": 60, "n_repeats": 2, "n_burn": 100, "n_draws": 200}

@@ -25,7 +25,7 @@ from crc_fast.studies.learners import Learners
 from crc_fast.studies.sections import in_words, scores_table, with_interval
 from crc_fast.studies.setting import Setting
 from crc_fast.validation.fitting import fresh_copy
-from crc_fast.validation.missing_data import Without
+from crc_fast.validation.preparing.missing_data import Without
 
 MAIN, CLINICAL = "clinical and molecules", "clinical alone"
 LEAST = 20  # patients with the event, and without it, from whom a model is built

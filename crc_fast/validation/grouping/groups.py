@@ -17,10 +17,9 @@ from crc_fast._core.risk import class_position, predict_risk, unwrap_unknown
 from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.table import Names, Table, as_column, as_names, record_features
 from crc_fast._kernels.compiler import Array
-from crc_fast.validation.cohorts import check_follow_up, check_levels
 from crc_fast.validation.fingerprints import digest, index_of, row_hashes, row_keys
 from crc_fast.validation.fitting import fresh_copy
-from crc_fast.validation.hazards import (
+from crc_fast.validation.grouping.hazards import (
     Grouped,
     GroupOutcomes,
     class_outcomes,
@@ -30,6 +29,7 @@ from crc_fast.validation.hazards import (
 )
 from crc_fast.validation.internal import validate
 from crc_fast.validation.questions import read_patients, read_questions
+from crc_fast.validation.transport.cohorts import check_follow_up, check_levels
 from crc_fast.validation.wrappers import (
     CompleteCases,
     HorizonClassifier,

@@ -17,7 +17,7 @@ from crc_fast._core.table import Names, Table, as_column, as_names
 from crc_fast._kernels.compiler import Array
 from crc_fast.linear import paths
 from crc_fast.linear.subsets import Regression, named
-from crc_fast.validation.classes import Censored, Cuts, Intervals
+from crc_fast.validation.time_classes.classes import Censored, Cuts, Intervals
 
 FAMILIES = {
     "subset": paths.subset_fits,

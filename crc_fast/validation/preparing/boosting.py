@@ -11,7 +11,7 @@ from crc_fast._core import checks
 from crc_fast._core.extras import import_extra
 from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.tasks import n_threads
-from crc_fast.validation.preparation import Encoder
+from crc_fast.validation.preparing.preparation import Encoder
 
 
 def boosted(

@@ -21,8 +21,8 @@ from crc_fast._kernels.compiler import Array
 from crc_fast.metrics.censoring import weigh
 from crc_fast.metrics.logistic import Coefficient
 from crc_fast.metrics.reliability import EDGE
-from crc_fast.validation.arrival import Arrival, last_of
-from crc_fast.validation.external import questions_for
+from crc_fast.validation.transport.arrival import Arrival, last_of
+from crc_fast.validation.transport.external import questions_for
 
 STEPS = 200  # of the integral that gives a restricted mean
 

@@ -19,7 +19,7 @@ from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.steps import ColumnSelector
 from crc_fast._core.table import Names, Table, as_column, as_names
 from crc_fast._kernels.compiler import Array
-from crc_fast.validation.preparation import Encoder, indicated, preprocess
+from crc_fast.validation.preparing.preparation import Encoder, indicated, preprocess
 from crc_fast.validation.wrappers import CompleteCases, gaps_in
 
 

@@ -11,11 +11,12 @@ from crc_fast._core import checks
 from crc_fast._core.outcomes import is_survival, read_survival
 from crc_fast._core.table import Names, Table
 from crc_fast._kernels.compiler import Array
-from crc_fast.validation import cohorts, scores
-from crc_fast.validation.arrival import Arrival, last_of
+from crc_fast.validation import scores
 from crc_fast.validation.fitting import library
 from crc_fast.validation.questions import Horizons, Question, read_questions
 from crc_fast.validation.results import ExternalValidation
+from crc_fast.validation.transport import cohorts
+from crc_fast.validation.transport.arrival import Arrival, last_of
 
 
 def validate_external(

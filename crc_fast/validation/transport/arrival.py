@@ -19,8 +19,8 @@ from crc_fast._core.risk import Risks, take
 from crc_fast._core.steps import ColumnStep
 from crc_fast._core.table import Table, as_names
 from crc_fast._kernels.compiler import Array
-from crc_fast.validation.cohorts import check_follow_up, check_levels, profile_of
 from crc_fast.validation.questions import Question, read_patients
+from crc_fast.validation.transport.cohorts import check_follow_up, check_levels, profile_of
 from crc_fast.validation.wrappers import gaps_in
 
 DONORS = 64  # training patients who lend their values of a lacking predictor

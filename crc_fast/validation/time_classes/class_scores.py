@@ -18,13 +18,19 @@ from crc_fast._core.table import Names, as_names
 from crc_fast._core.tasks import n_threads, run_tasks
 from crc_fast._kernels.compiler import Array
 from crc_fast.metrics import auc, compare, roc_curve
-from crc_fast.validation.classes import UNKNOWN, Censored, Cuts, Intervals, SurvivalClasses
 from crc_fast.validation.fitting import fresh_copy, shares_a_generator, thread_pools
 from crc_fast.validation.internal import overlap
 from crc_fast.validation.questions import read_patients
 from crc_fast.validation.results import shown
-from crc_fast.validation.screening import Screen
 from crc_fast.validation.splits import Plan, Split, make_plan
+from crc_fast.validation.time_classes.classes import (
+    UNKNOWN,
+    Censored,
+    Cuts,
+    Intervals,
+    SurvivalClasses,
+)
+from crc_fast.validation.time_classes.screening import Screen
 
 KEYS, FIGURES = ["learner", "class", "stage", "set"], ["value", "se", "low", "high"]
 

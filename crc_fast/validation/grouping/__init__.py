@@ -1,0 +1,1 @@
+"""Risk groups, and how they fare."""

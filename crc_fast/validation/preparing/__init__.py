@@ -1,0 +1,1 @@
+"""What a learner needs first: encoding, a way with gaps, and balanced classes."""

@@ -1,0 +1,1 @@
+"""Classes of survival time, and the screening of their predictors."""

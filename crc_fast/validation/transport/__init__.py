@@ -1,0 +1,1 @@
+"""A fitted model in another cohort: checked, validated and recalibrated."""
