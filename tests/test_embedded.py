@@ -142,7 +142,7 @@ def test_a_read_only_install_with_no_home(tmp_path):
 @posix
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize("in_folds", [False, True])
-def test_ctrl_c_waits_for_one_slice_at_most(trial, monkeypatch, n_jobs, in_folds):
+def test_ctrl_c_waits_for_one_slice_at_most(trial, monkeypatch, request, n_jobs, in_folds):
     """A slice is a fraction of a second; the benchmarks time it."""
     run_sweeps, slices, threads = chain.run_sweeps, [], set(threading.enumerate())
 
@@ -153,8 +153,10 @@ def test_ctrl_c_waits_for_one_slice_at_most(trial, monkeypatch, n_jobs, in_folds
         run_sweeps(*state)
 
     monkeypatch.setattr(chain, "run_sweeps", interrupting)
-    model, X = cf.BARTClassifier(n_burn=10**9, n_jobs=n_jobs), trial[["age", "nodes"]]
+    model, X = cf.BARTClassifier(n_burn=10**6, n_jobs=n_jobs), trial[["age", "nodes"]]
     call = model.fit if not in_folds else lambda *data: cf.validate(model, *data, n_jobs=n_jobs)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     with pytest.raises(KeyboardInterrupt):
         call(X, trial["died"])
     for thread in set(threading.enumerate()) - threads:
