@@ -123,6 +123,8 @@ def make_parser() -> Parser:
     predict.add_argument("file", metavar="FILE")
     predict.add_argument("--unknown", type=names, metavar="A,B", help="predictors to average over")
     add_reading(predict)
+    serve.add_argument("--event", metavar="WORDS", help="what the page calls it, such as death")
+    serve.add_argument("--origin", metavar="WORDS", help="when time starts, such as surgery")
     serve.add_argument("--host", default="127.0.0.1", help="%(default)s unless given")
     serve.add_argument("--port", type=int, default=8000, help="%(default)s unless given")
     command("compile", "compile all kernels now, as for a container image")

@@ -1,12 +1,12 @@
 """Turns predictors into the small whole numbers that trees split on."""
 
-import warnings
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from crc_fast._core.cautions import caution
 from crc_fast._core.checks import listed, nearest_hint
 from crc_fast._core.columns import Levels, as_numbers, holds_numbers
 from crc_fast._core.table import Table
@@ -68,9 +68,10 @@ class Predictor:
         codes[:], unseen = self.bins.encode(self.name, column, UNKNOWN)
         codes[codes == GAP] = gap
         if unseen:
-            warnings.warn(
+            caution(
                 f"Column {self.name!r} has levels that training did not: {listed(unseen)}. "
                 f"They are averaged over the known levels, {listed(self.bins.labels)}.",
+                topic=f"levels of {self.name!r}",
                 stacklevel=2,
             )
 

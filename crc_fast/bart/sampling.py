@@ -2,7 +2,6 @@
 
 import copy
 import itertools
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from crc_fast._core.cautions import caution
 from crc_fast._core.tasks import cluster, progress_bar, run_in_slices, run_tasks, thread_map
 from crc_fast._kernels.bart.state import Chain, Journal
 from crc_fast._kernels.compiler import Array
@@ -79,11 +79,12 @@ def sample(
         if schedule.n_burn is not None or diagnostics.settled:
             break
     else:
-        warnings.warn(
+        caution(
             f"The chains had not settled at the cap of {done:,} sweeps each (R-hat "
             f"{diagnostics.r_hat:.2f}, chain error {diagnostics.chain_error:.0%}). Predictions "
             "pool them all. To steady them, raise n_chains, or set a longer n_burn and thin.",
             ConvergenceWarning,
+            topic="unsettled chains",
             stacklevel=4,
         )
     return Posterior(

@@ -1,6 +1,5 @@
 """The Cox model as a scikit-learn estimator."""
 
-import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any, Literal, Self
 
@@ -11,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core import checks
+from crc_fast._core.cautions import caution
 from crc_fast._core.outcomes import read_survival
 from crc_fast._core.profile import Profile
 from crc_fast._core.survival import SurvivalMixin
@@ -84,10 +84,11 @@ class Cox(SurvivalMixin, BaseEstimator):
         ratios = self.hazard_ratios()
         if len(loose := ratios[ratios["note"] == UNBOUNDED]):
             names = [f"{row.predictor}: {row.term}" for row in loose.itertuples()]
-            warnings.warn(
+            caution(
                 f"There is no finite hazard ratio for {checks.listed(dict.fromkeys(names))}, as "
                 "when a level has no events of a cause. Merge rare levels, or pass ridge=1.",
                 ConvergenceWarning,
+                topic="no finite hazard ratio",
                 stacklevel=2,
             )
         return self

@@ -1,6 +1,5 @@
 """Turns predictors into the columns of a regression: dummies, splines and marks for gaps."""
 
-import warnings
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from crc_fast._core.binning import MAX_LEVELS
+from crc_fast._core.cautions import caution
 from crc_fast._core.checks import check_choice, listed, nearest_hint
 from crc_fast._core.columns import Levels, as_numbers, holds_numbers
 from crc_fast._core.table import Table
@@ -124,9 +124,10 @@ class Term:
             block = (codes[:, None] == np.arange(2, len(self.levels.labels) + 1)).astype(float)
             block[codes == UNSEEN] = self.means[: block.shape[1]]
             if unseen:
-                warnings.warn(
+                caution(
                     f"Column {self.name!r} has levels that training did not: {listed(unseen)}. "
                     f"They are averaged over the known levels, {listed(self.levels.labels)}.",
+                    topic=f"levels of {self.name!r}",
                     stacklevel=2,
                 )
         if self.has_gaps:
@@ -135,9 +136,10 @@ class Term:
                 block[codes == UNSEEN] = self.means
         elif gaps.any():
             block[gaps] = self.means
-            warnings.warn(
+            caution(
                 f"Column {self.name!r} has gaps, and had none in training. They are averaged over "
                 "its training values.",
+                topic=f"gaps in {self.name!r}",
                 stacklevel=2,
             )
         return block

@@ -1,6 +1,5 @@
 """Logistic regression of two or more classes."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from functools import partial
@@ -15,6 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core import checks
+from crc_fast._core.cautions import caution
 from crc_fast._core.labels import read_labels, read_weights
 from crc_fast._core.profile import Profile
 from crc_fast._core.table import Names, Table, as_names, record_features
@@ -118,10 +118,11 @@ class Logistic(LogOdds):
         ratios = self.odds_ratios()
         if len(loose := ratios[ratios["note"] == UNBOUNDED]):
             names = [f"{row.predictor}: {row.term}" for row in loose.itertuples()]
-            warnings.warn(
+            caution(
                 f"There is no finite odds ratio for {checks.listed(dict.fromkeys(names))}, as "
                 "when a level lacks a class. Merge rare levels, pass ridge=1, or use Firth.",
                 ConvergenceWarning,
+                topic="no finite odds ratio",
                 stacklevel=2,
             )
         return self

@@ -1,7 +1,8 @@
 """What a measure returns."""
 
-import warnings
 from dataclasses import dataclass, field
+
+from crc_fast._core.cautions import caution
 
 TOO_FEW = 10
 
@@ -37,10 +38,11 @@ class Estimate:
 
 def warn_if_few(horizon: float, n_events: int, n_at_risk: int) -> None:
     if min(n_events, n_at_risk) < TOO_FEW:
-        warnings.warn(
+        caution(
             f"At the horizon of {horizon:g} there have been {n_events:,} events, and {n_at_risk:,} "
             f"patients remain in follow-up. With fewer than {TOO_FEW} of either, trust neither "
             "the estimate nor its interval.",
             FewPatientsWarning,
+            topic=f"few patients at {horizon:g}",
             stacklevel=4,
         )
