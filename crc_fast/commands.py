@@ -32,7 +32,14 @@ def output_folder(out: str) -> Path:
     return folder
 
 
+def announce(step: str) -> None:
+    """In a terminal, for the steps that have no progress bar."""
+    if sys.stderr.isatty():
+        print(f"{step}...", file=sys.stderr)
+
+
 def run(study: str, file: str, out: str, **options: Any) -> None:
+    announce(f"Running {study}")
     recipe, folder = getattr(cf.studies, study.replace("-", "_")), output_folder(out)
     parameters = inspect.signature(recipe).parameters
     for name in OWN:
@@ -46,6 +53,7 @@ def run(study: str, file: str, out: str, **options: Any) -> None:
             raise ValueError(f"{study} needs --{name}.")
     reading, checkpoint = reading_options(options), folder / ".checkpoint"
     report = recipe(file, reading=reading, checkpoint=checkpoint, **options)
+    announce("Drawing the report")
     report.write(folder)
     shutil.rmtree(checkpoint, ignore_errors=True)
     print(

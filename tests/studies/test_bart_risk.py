@@ -49,6 +49,8 @@ def test_groups_are_compared_within_stage_with_and_without_the_predictors(awkwar
     ratios = awkward[0].tables["hazard_ratios_by_stage"].dropna(subset="hazard_ratio")
     assert {"trend", "trend, adjusted"} <= {*ratios["analysis"]}
     groups = awkward[0].tables["groups_by_stage"]
+    adjusted = ratios.query("analysis == 'trend, adjusted'")["stage"]
+    assert groups.groupby("stage")["events"].sum()[adjusted].min() >= 3 * 3
     n_drawn = sum(name.startswith("groups_in_stage") for name in awkward[0].figures)
     assert n_drawn == groups["stage"].nunique() - 1  # less the row for all
     assert not (groups["low"] == groups["high"]).any()

@@ -128,9 +128,13 @@ def within_stage(
         title = f"Outcome by risk group within stage {name}{where}"
         draw = drawing(plot.survival_curves, each, horizon=setting.horizon, order=groups.labels_)
         yield Figure(f"{prefix}groups_in_stage_{k}", title, draw, size=(6.4, 5.2))
-    ratios = found.hazard_ratios[found.hazard_ratios["stage"] != ALL]
+    ratios, events = found.hazard_ratios, found.summary.groupby("stage")["events"].sum()
+    thin = ratios["stage"].map(events) < EVENTS_A_PREDICTOR * len(others)
+    ratios = ratios[
+        (ratios["stage"] != ALL) & ~(thin & ratios["analysis"].str.endswith("adjusted"))
+    ]
     note = "“Risk × stage” sets each group of each stage against one reference."
-    note += " Adjusted ratios allow for the other predictors." * bool(others)
+    note += " Adjusted ratios allow for the other predictors, if events suffice." * bool(others)
     title = f"Hazard ratios within and across stages{where}"
     yield ratio_table(f"{prefix}hazard_ratios_by_stage", title, ratios, note)
     crossed = ratios[ratios["analysis"] == "risk × stage"]
