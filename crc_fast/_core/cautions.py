@@ -2,7 +2,8 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar
 
@@ -15,21 +16,27 @@ HELD: ContextVar[Cautions | None] = ContextVar("held", default=None)
 def caution(
     message: str, category: type[Warning] = UserWarning, *, topic: str, stacklevel: int
 ) -> None:
-    """Warn, unless this is within `holding`. Warnings on one `topic` differ only in details."""
+    """Warn, unless this is within `held_in`. Warnings on one `topic` differ only in details."""
     if (held := HELD.get()) is None:
         warnings.warn(message, category, stacklevel=stacklevel + 1)
     else:
         held.setdefault(topic, category(message))
 
 
+@contextmanager
+def held_in(held: Cautions | None) -> Iterator[None]:
+    token = HELD.set(held)
+    try:
+        yield
+    finally:
+        HELD.reset(token)
+
+
 def holding(task: Callable[..., Result], *arguments: Any) -> tuple[Result, Cautions]:
     """A task's result and its cautions, which can then travel from another thread or machine."""
     held: Cautions = {}
-    token = HELD.set(held)
-    try:
+    with held_in(held):
         return task(*arguments), held
-    finally:
-        HELD.reset(token)
 
 
 def said_once(outcomes: Sequence[tuple[Result, Cautions]], stacklevel: int) -> list[Result]:

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import joblib
 from joblib.parallel import get_active_backend
 
-from crc_fast._core import checkpoints
+from crc_fast._core import cautions, checkpoints
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -110,7 +110,8 @@ class Call:
 class Run:
     """Threads cannot be killed, so their tasks ask whether anyone still waits for them."""
 
-    over = False
+    def __init__(self) -> None:
+        self.over, self.held = False, cautions.HELD.get()
 
 
 RUN: ContextVar[Run | None] = ContextVar("run", default=None)
@@ -124,7 +125,8 @@ def stop_if_abandoned() -> None:
 def perform(work: Work, call: Call, run: Run) -> tuple[int, Any]:
     token = RUN.set(run)
     try:
-        return call.number, work(call.own)
+        with cautions.held_in(run.held):
+            return call.number, work(call.own)
     finally:
         RUN.reset(token)
 

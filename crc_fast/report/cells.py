@@ -1,5 +1,6 @@
 """How a frame's values are written, for a reader and for a spreadsheet."""
 
+import math
 import numbers
 from typing import Any
 
@@ -42,7 +43,9 @@ def number(value: float, name: Any = "") -> str:
         return "<0.001" if value < 0.001 else f"{value:.3f}"
     size = abs(value)
     digits = ",.0f" if size >= 1000 else ".1f" if size >= 10 else ".3f"
-    return f"{value:{'.2e' if 0 < size < 0.0005 else digits}}".replace("-", "−")
+    if 0 < size < 0.0005:  # down to its first figure
+        digits = f".{-math.floor(math.log10(size))}f" if size >= 1e-6 else ".1e"
+    return f"{value:{digits}}".replace("-", "−")
 
 
 def written(column: pd.Series) -> list[str]:

@@ -21,6 +21,7 @@ class Table:
     frame: pd.DataFrame
     note: str = ""
     shown: pd.DataFrame | None = None
+    numbered: bool = True
 
 
 @dataclass(frozen=True, eq=False)

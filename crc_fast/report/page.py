@@ -13,7 +13,8 @@ HEADINGS = {"p_value": "p", "q_value": "q", "n_folds": "folds", "hazard_ratio": 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff;
-  max-width: 58rem; margin: 2rem auto; padding: 0 1rem }
+  max-width: 66rem; margin: 2rem auto; padding: 0 1rem }
+p, small { max-width: 52rem }
 h1 { line-height: 1.2 }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #ccc; break-after: avoid }
 .finding { font-size: 1.1rem; background: #eef5fa; border-left: 4px solid #0072b2; padding: 1rem }
@@ -73,7 +74,9 @@ def render(title: str, finding: str, sections: Sequence[Section]) -> str:
     def block(part: str | Table | Figure) -> Markup:
         if isinstance(part, str):
             return tag("p", part)
-        label = f"{type(part).__name__} {next(numbers[type(part)])}. "
+        label = ""
+        if isinstance(part, Figure) or part.numbered:
+            label = f"{type(part).__name__} {next(numbers[type(part)])}. "
         body = table(part) if isinstance(part, Table) else image(part)
         notes = [tag("small", part.note)] if part.note else []
         return tag("figure", tag("figcaption", label + part.title), *body, *notes, id=part.name)

@@ -77,7 +77,7 @@ def account(setting: Setting, cohort: Cohort, prefix: str) -> Iterator[Any]:
         f"the event by {setting.when}, and {n_unknown:,} were censored before then. "
         + " ".join(cohort.patients.attrs.get("notes", ()))
     )
-    yield Table(f"{prefix}flow", f"{who}: flow of patients", cohort.flow)
+    yield Table(f"{prefix}flow", f"{who}: flow of patients", cohort.flow, numbered=False)
     if n_steps := int((cohort.flow["removed"] > 0).sum()):
         yield Figure(
             f"{prefix}flow",

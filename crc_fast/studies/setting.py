@@ -9,13 +9,12 @@ from typing import Any, Literal, Required, TypeAlias, TypedDict, TypeVar, Unpack
 import numpy as np
 import pandas as pd
 
-from crc_fast._core import checkpoints, checks
+from crc_fast._core import cautions, checkpoints, checks
 from crc_fast._core.files import FilePath
 from crc_fast._core.outcomes import read_survival
 from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.table import Names, as_names
 from crc_fast._kernels.compiler import Array
-from crc_fast.metrics import FewPatientsWarning
 from crc_fast.metrics.estimate import TOO_FEW
 from crc_fast.studies.enrolment import Cohort, Source, enrol, in_one_coding
 from crc_fast.studies.guards import check_predictors, check_separate, new_levels
@@ -24,14 +23,6 @@ Effort: TypeAlias = Literal["quick", "standard", "paper"]
 Value = TypeVar("Value")
 
 EFFORTS = ("quick", "standard", "paper")
-# Every fold and stratum would give these, with its own counts. Of the whole cohort, they are among
-# the cautions, or beside the table that they concern.
-OF_FOLDS = (
-    "Column .* has levels that training did not",
-    "Column .* had none in training",
-    "There is no finite (hazard|odds) ratio",
-    "The chains had not settled",
-)
 
 
 class Options(TypedDict, total=False):
@@ -172,7 +163,6 @@ def studying(cohort: Source, **options: Unpack[Options]) -> Iterator[Setting]:
     setting = prepare(cohort, **options)
     for caution in setting.cautions:
         warnings.warn(caution, stacklevel=4)
-    with checkpoints.kept_in(options.get("checkpoint")), warnings.catch_warnings():
-        warnings.simplefilter("ignore", FewPatientsWarning)
-        warnings.filterwarnings("ignore", "|".join(OF_FOLDS))
+    # What the fits would warn of is among those cautions, or beside the table that it concerns.
+    with checkpoints.kept_in(options.get("checkpoint")), cautions.held_in({}):
         yield setting

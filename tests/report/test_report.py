@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from crc_fast.report import Figure, Report, Section, Table, document
-from crc_fast.report.cells import for_reading, to_csv
+from crc_fast.report.cells import for_reading, number, to_csv
 
 HOSTILE = '<script>alert("x")</script> & $x$'
 
@@ -71,6 +71,15 @@ def test_a_reader_gets_intervals_in_brackets():
         ("n", ["1,200"]),
         ("value (95% interval)", ["0.712 (−0.500 to 12.3)"]),
         ("p_value", ["<0.001"]),
+    ]
+
+
+def test_a_small_number_keeps_its_first_figure():
+    assert [*map(number, [-7.12e-5, 4.87e-4, 3e-9, 0.0])] == [
+        "−0.00007",
+        "0.0005",
+        "3.0e−09",
+        "0.000",
     ]
 
 

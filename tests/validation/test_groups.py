@@ -231,3 +231,11 @@ def test_an_absent_column_is_averaged_over_through_a_selector(cohort, deaths, ab
     assert_allclose(1 - groups.predict_survival(X, [60], unknown=absent)[:, 0], expected)
     found = cf.validate_external(groups, X, deaths, horizon=60, unknown=absent)
     assert_allclose(found.predictions["risk"], expected)
+
+
+def test_a_group_with_no_events_gets_no_interval(trial):
+    X, y = trial[["age", "nodes"]], cf.outcome(trial["os_months"], trial["os_event"])
+    groups = cf.RiskGroups(cf.linear.Cox(), horizon=60, random_state=0).fit(X, y)
+    summary = groups.assess(X, y, horizon=0.1).summary
+    assert (summary["observed"] == 0).all()
+    assert summary[["low", "high"]].isna().all(axis=None)

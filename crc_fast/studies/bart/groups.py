@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from crc_fast import plot
@@ -164,9 +163,7 @@ def summary_table(
     name: str, title: str, found: GroupOutcomes, span: str = "over all follow-up"
 ) -> Table:
     note = f"Events are {span}. The predicted and observed risks are at the horizon."
-    table = found.summary.copy()
-    table.loc[table["low"] == table["high"], ["low", "high"]] = np.nan  # no width is no certainty
-    return Table(name, title, table, note, without_all(table))
+    return Table(name, title, found.summary, note, without_all(found.summary))
 
 
 def ratio_table(name: str, title: str, ratios: pd.DataFrame, note: str) -> Table:

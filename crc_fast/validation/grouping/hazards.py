@@ -177,6 +177,8 @@ def survival_outcomes(
             if horizon is not None and not np.isnan(life.risk_at(horizon)[0]):
                 so_far = curve.table[curve.table["time"] <= horizon]
                 value, low, high = so_far.iloc[-1][["value", "low", "high"]]
+                if low == high:  # with no events, or no survivors: that is no certainty
+                    low = high = np.nan
                 figures = (
                     (1 - value, 1 - high, 1 - low) if kind == "survival" else (value, low, high)
                 )

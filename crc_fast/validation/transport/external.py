@@ -110,7 +110,7 @@ def notes(new: Arrival, predictions: pd.DataFrame, supported: Array | None) -> I
     if supported is None:
         yield "The cohorts were not compared. For that, pass training=(X, y)."
     elif n_thin := (~supported).sum():
-        yield f"{n_thin:,} patients have little support in training; see .support."
+        yield f"Training gives little support to {n_thin:,} of the patients; see .support."
     if unscored := predictions["row"][predictions["risk"].isna()].nunique():
         yield f"{unscored:,} patients got no risk, and are left out of the scores."
     if is_survival(new.y) and hasattr(last_of(new.model), "classes_"):
