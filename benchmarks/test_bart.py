@@ -229,9 +229,9 @@ def test_registry(timed, report, survival):
         inputs = {"X": np.c_[codes[layout.patients], layout.intervals], "y": layout.outcomes}
     ours, _ = timed(lambda: model.fit(X, y), 3)
     times, sweeps = {}, 2 if survival else 10
-    for name, script in SCRIPTS.items():
+    for name in ["bartz"] if survival else SCRIPTS:  # dbarts would need some 20 GB
         runs = [
-            run_peer(script, name, [200, n, n, 1], fresh=inputs["X"][:2], **inputs)
+            run_peer(SCRIPTS[name], name, [200, n, n, 1], fresh=inputs["X"][:2], **inputs)
             for n in (1, 1 + sweeps // 2)
         ]
         if runs[0] is not None:
