@@ -276,6 +276,7 @@ import crc_fast as cf
 imported = time.perf_counter() - start
 X, y, _ = cf.datasets.simulate_clinical(1_000_000)
 cf.BARTClassifier(n_burn=1).fit(X[:99], y[:99])
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
 threading.Timer(3, os.kill, [os.getpid(), signal.SIGINT]).start()
 start = time.perf_counter()
 try:
