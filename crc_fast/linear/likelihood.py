@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csc_array
 from scipy.special import chdtrc, ndtr, ndtri
 
 from crc_fast._core.checks import check_level
@@ -44,18 +45,20 @@ class Coefficients:
         # Only the last event time that a patient reaches matters.
         stage = np.unique(time[case]).searchsorted(time, "right")
         rows = np.argsort(2 * stage + case, kind="stable")[np.count_nonzero(stage == 0) :]
-        matrix = matrix[rows]
+        matrix = matrix.take(rows, axis=0)
         varies = np.ptp(matrix, axis=0) > 1e-12 * np.abs(matrix[0])
-        matrix = (matrix - matrix.mean(axis=0)) * varies
+        matrix -= matrix.mean(axis=0)
+        matrix *= varies
         if not ridge and varies.sum() >= time.size:
             raise ValueError(
                 f"The predictors make {width:,} columns, too many for {time.size:,} patients. "
                 "Select some of them, or pass ridge=."
             )
         used = varies if ridge else independent_columns(matrix)
-        scale = matrix.std(axis=0)[used]
-        matrix = np.asfortranarray(matrix[:, used] / scale)
-        faint = FAINT * matrix.T @ matrix / len(rows)
+        scale = np.sqrt(np.einsum("ij,ij->j", matrix, matrix)[used] / len(rows))
+        matrix = matrix.compress(used, axis=1)
+        matrix /= scale
+        faint = FAINT / len(rows) * (matrix.T @ matrix)
         best, inverse, log_likelihood = maximize(
             partial(derivatives, matrix, stage[rows], case[rows]),
             matrix,
@@ -163,18 +166,21 @@ class RiskSets:
         self.at = np.arange(ties.size).repeat(ties)  # each event's place among the times
         self.gone = (np.arange(self.at.size) - (ties.cumsum() - ties)[self.at]) / ties[self.at]
         self.case, self.hazard = case, hazard
-        self.totals = self.total(hazard)
+        size = self.times.size + 1  # the cases of a stage are totalled apart from the others
+        entries = hazard, self.stage + size * case, np.arange(time.size + 1)
+        self.into_stages = csc_array(entries, (2 * size, time.size))
+        self.totals = self.total(np.ones(time.size))
 
     def total(self, values: Array) -> Array:
-        size = self.times.size + 1
-        at_risk = np.bincount(self.stage, values, size)[::-1].cumsum()[::-1]
-        tied = np.bincount(self.stage, values * self.case, size)
-        return at_risk[self.at + 1] - self.gone * tied[self.at + 1]
+        """Of hazard times a value by patient, or times each row of several."""
+        by_stage = (self.into_stages @ values.T).T.reshape(*values.shape[:-1], 2, -1)
+        tied = by_stage[..., 1, :]
+        at_risk = by_stage.sum(axis=-2)[..., ::-1].cumsum(axis=-1)[..., ::-1]
+        return at_risk[..., self.at + 1] - self.gone * tied[..., self.at + 1]
 
     def means(self, matrix: Array) -> Array:
         """Events × columns, weighted by hazard."""
-        sums = np.array([self.total(self.hazard * column) for column in matrix.T])
-        return sums.reshape(-1, self.at.size).T / self.totals[:, None]
+        return (self.total(matrix.T) / self.totals).T
 
     def expected(self, weights: Array) -> Array:
         """By patient, the sum over events of a weight times their share of the hazard."""

@@ -160,7 +160,7 @@ def derivatives(
 def fit_odds(matrix: Array, codes: Array, weights: Array, ridge: float) -> Coefficients:
     """For each class but the first in turn: the intercept, and then the columns."""
     n_odds, width = codes.max(), matrix.shape[1]
-    means = np.average(matrix, 0, weights)
+    means = weights @ matrix / weights.sum()
     varies = np.ptp(matrix, axis=0) > 1e-12 * np.abs(matrix[0])
     if n_odds * width > MAX_COLUMNS or (not ridge and varies.sum() >= weights.sum()):
         raise ValueError(
@@ -168,9 +168,10 @@ def fit_odds(matrix: Array, codes: Array, weights: Array, ridge: float) -> Coeff
             f"in {n_odds + 1} classes. Select some of them; up to {MAX_COLUMNS // n_odds:,} can "
             "be fitted with ridge=."
         )
-    matrix = (matrix - means) * varies
+    matrix = matrix - means
+    matrix *= varies
     used = np.append(True, varies if ridge else independent_columns(matrix))
-    scale = np.sqrt(np.average(matrix**2, 0, weights))[used[1:]]
+    scale = np.sqrt(np.einsum("i,ij,ij->j", weights, matrix, matrix) / weights.sum())[used[1:]]
     matrix = np.column_stack([np.ones(len(matrix)), matrix[:, used[1:]] / scale])
     slopes, member = np.arange(used.sum()) > 0, codes == np.arange(n_odds + 1)[:, None]
     # Penalties act on deviations from the mean of all classes, so the reference does not matter.
