@@ -253,9 +253,17 @@ def test_arrow_and_polars_give_the_results_of_pandas(trial, library):
 
 
 def test_precompiling_leaves_no_kernel_out():
-    cf.precompile()
-    modules = [m for name, m in sys.modules.items() if name.startswith("crc_fast._kernels")]
-    kernels = {k for m in modules for k in vars(m).values() if hasattr(k, "signatures")}
-    assert len(kernels) > 30
-    assert [kernel.__name__ for kernel in kernels if not kernel.signatures] == []
-    assert len(chain.run_sweeps.signatures) >= 3
+    """In a new process, where no other test has used a kernel."""
+    code = """
+import importlib, pkgutil
+import crc_fast as cf
+from crc_fast import _kernels
+from crc_fast.bart.chain import run_sweeps
+cf.precompile()
+found = pkgutil.walk_packages(_kernels.__path__, "crc_fast._kernels.")
+modules = [importlib.import_module(module.name) for module in found]
+kernels = {k for m in modules for k in vars(m).values() if hasattr(k, "signatures")}
+unused = [kernel.__name__ for kernel in kernels if not kernel.signatures]
+print(len(kernels) > 30, len(run_sweeps.signatures), unused)
+"""
+    assert output(python(code)) == "True 3 []"
