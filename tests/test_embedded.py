@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,11 +17,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import GridSearchCV
 
 import crc_fast as cf
 from crc_fast._core import tasks
 from crc_fast.bart import chain
+from crc_fast.validation.fitting import thread_pools
 
 QUICK = {"n_trees": 10, "n_burn": 20, "n_draws": 10, "random_state": 0}
 PACKAGE = Path(cf.__file__).parent
@@ -169,7 +172,7 @@ def test_ctrl_c_waits_for_one_slice_at_most(trial, monkeypatch, request, n_jobs,
 def test_nothing_global_changes_and_nothing_is_printed():
     """The dependencies are imported first, as what they do then is their own affair."""
     code = f"""
-import logging, os, pickle, random, warnings
+import logging, os, pickle, random, sys, warnings
 import lifelines, matplotlib.figure, numba, numpy, pandas, pyarrow, sklearn, threadpoolctl
 import scipy.stats, sklearn.ensemble, sklearn.impute, sklearn.neural_network
 
@@ -185,6 +188,7 @@ def state():
         "threads": {{p["filepath"]: p["num_threads"] for p in threadpoolctl.threadpool_info()}},
     }}
 
+sys.setswitchinterval(1e-5)  # so that threads interleave wherever they can
 before = state()
 {WORK}
 options = {{"predictors": ["rx", "age", "nodes"], "horizon": 60, "effort": "quick"}}
@@ -192,6 +196,44 @@ cf.studies.bart_risk(trial[:300], **options).to_html()
 print([name for name, value in state().items() if value != before[name]])
 """
     assert output(python(code)) == "[]"
+
+
+def overlapping(first, second):
+    """Run two calls, each given a pause, so that the one that starts first also ends first."""
+    started, both, done = threading.Event(), threading.Event(), threading.Event()
+
+    def pause(arrived, awaited):
+        arrived.set()
+        assert awaited.wait(60)
+
+    with ThreadPoolExecutor(2) as pool:
+        early = pool.submit(first, lambda: pause(started, both))
+        assert started.wait(60)
+        late = pool.submit(second, lambda: pause(both, done))
+        early.result()
+        done.set()
+        late.result()
+
+
+def test_overlapping_folds_leave_the_warning_filters_and_blas_alone(trial):
+    def validation(pause):
+        class Swapping(DummyClassifier):
+            def fit(self, X, y):
+                with warnings.catch_warnings(record=True):
+                    warnings.simplefilter("error", BytesWarning)
+                    pause()
+                return super().fit(X, y)
+
+        cf.validate(Swapping(), trial[["age"]], trial["died"], cv=2, n_jobs=1)
+
+    validation(lambda: None)  # for what it imports
+    blas = thread_pools().select(user_api="blas")
+    with warnings.catch_warnings(record=True) as heard:
+        before = warnings.filters[:], blas.info()
+        overlapping(validation, validation)
+        assert (warnings.filters, blas.info()) == before
+        warnings.warn("the host's own", stacklevel=1)
+        assert [str(warning.message) for warning in heard] == ["the host's own"]
 
 
 def test_a_thousand_fits_leave_nothing_behind():

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import joblib
 from joblib.parallel import get_active_backend
 
-from crc_fast._core import cautions, checkpoints
+from crc_fast._core import cautions, checkpoints, filters
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -125,7 +125,7 @@ def stop_if_abandoned() -> None:
 def perform(work: Work, call: Call, run: Run) -> tuple[int, Any]:
     token = RUN.set(run)
     try:
-        with cautions.held_in(run.held):
+        with filters.kept, cautions.held_in(run.held):
             return call.number, work(call.own)
     finally:
         RUN.reset(token)

@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,19 @@ from crc_fast.validation.wrappers import HorizonClassifier, innermost
 GREEDY = ("crc_fast", "xgboost", "lightgbm")  # for these, n_jobs=None means every core
 
 GENERATOR = threading.RLock()  # see `shares_a_generator`
+BLAS = threading.Lock()  # see `one_blas_thread`
 
 thread_pools = functools.cache(ThreadpoolController)
+
+
+@contextmanager
+def one_blas_thread(wanted: bool) -> Iterator[None]:
+    """The limit is the process's. A second holder would find it at one, and leave it so."""
+    with ExitStack() as held:
+        if wanted and BLAS.acquire(blocking=False):
+            held.callback(BLAS.release)
+            held.enter_context(thread_pools().select(user_api="blas").limit(limits=1))
+        yield
 
 
 def parts(thing: Any) -> Iterator[Any]:

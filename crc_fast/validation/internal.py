@@ -17,7 +17,7 @@ from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.tasks import cluster, n_threads, run_tasks
 from crc_fast.metrics.cohort import Cohort
 from crc_fast.validation import scores
-from crc_fast.validation.fitting import check_model, fit_and_ask, thread_pools
+from crc_fast.validation.fitting import check_model, fit_and_ask, one_blas_thread
 from crc_fast.validation.questions import Horizons, read_patients, read_questions
 from crc_fast.validation.results import Comparison, Validation
 from crc_fast.validation.splits import Plan, Split, make_plan
@@ -125,7 +125,7 @@ def compare_learners(
         for split, seed in zip(splits, for_fits.integers(2**31, size=len(splits)), strict=True)
         for model in learners.values()
     ]
-    with thread_pools().select(user_api="blas").limit(limits=1 if serial else None):
+    with one_blas_thread(serial):
         fits = said_once(run_tasks(holding, tasks, threads, "Validating", given.progress), 2)
 
     judged, predictions = [], []

@@ -18,7 +18,12 @@ from crc_fast._core.table import Names, as_names
 from crc_fast._core.tasks import n_threads, run_tasks
 from crc_fast._kernels.compiler import Array
 from crc_fast.metrics import auc, compare, roc_curve
-from crc_fast.validation.fitting import fresh_copy, shares_a_generator, thread_pools
+from crc_fast.validation.fitting import (
+    fresh_copy,
+    one_blas_thread,
+    shares_a_generator,
+    thread_pools,
+)
 from crc_fast.validation.internal import overlap
 from crc_fast.validation.questions import read_patients
 from crc_fast.validation.results import shown
@@ -239,7 +244,7 @@ def compare_screening(
         (judge_split, models, screen, X, y, split, int(seeds[k]), serial, options, k == 0)
         for k, split in enumerate(plan.splits)
     ]
-    with thread_pools().select(user_api="blas").limit(limits=1 if serial else None):
+    with one_blas_thread(serial):
         done = said_once(run_tasks(holding, tasks, threads, "Screening", progress), 2)
     screens, kept, tables, curves = zip(*done, strict=True)
     folds = pd.concat(dict(enumerate(tables)), names=["split"]).reset_index("split")
