@@ -4,7 +4,7 @@ import itertools
 import numbers
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -47,33 +47,52 @@ class Cuts:
         return pd.Categorical.from_codes(codes, labels, ordered=True)
 
 
-def histogram(name: Hashable, column: Any, case: Array) -> tuple[Array, Array]:
-    """The cuts that may be made, and each class's patients between them."""
-    values = as_numbers(name, column)
-    by_class = [np.sort(values[(case == k) & ~np.isnan(values)]) for k in (0, 1)]
-    distinct = np.unique(np.concatenate(by_class))
-    if distinct.size < 2 or not all(map(len, by_class)):
+class Cells(NamedTuple):
+    """One class's patients, counted by bin and weight, so that a resample draws patients."""
+
+    bins: Array
+    weights: Array
+    patients: Array
+    n_bins: int
+
+    @classmethod
+    def of(cls, cuts: Array, values: Array, weights: Array) -> Self:
+        (kinds, distinct), n_bins = pd.factorize(weights), cuts.size + 1
+        cells, patients = np.unique(kinds * n_bins + cuts.searchsorted(values), return_counts=True)
+        return cls(cells % n_bins, distinct[cells // n_bins], patients, n_bins)
+
+    def histogram(self, patients: Array) -> Array:
+        return np.bincount(self.bins, patients * self.weights, self.n_bins)
+
+    def resampled(self, rng: np.random.Generator) -> Array:
+        n = self.patients.sum()
+        return self.histogram(rng.multinomial(n, self.patients / n))
+
+
+def possible_cuts(values: Array) -> Array:
+    distinct = np.unique(values)
+    places = np.arange(1, distinct.size)
+    if places.size > MAX_PLACES:  # evenly spaced among the values, and among the patients
+        tops = np.quantile(np.sort(values), np.linspace(0, 1, MAX_PLACES // 2))
+        even = np.linspace(1, places.size, MAX_PLACES // 2).astype(int)
+        places = np.union1d(even, distinct.searchsorted(tops, "right").clip(max=places.size))
+    return roundest(distinct[places - 1], distinct[places])
+
+
+def search(
+    name: Hashable, column: Any, case: Array, weights: Array, options: Any, seed: Any
+) -> Cuts:
+    (max_cuts, n_boot, min_gain), rng = options, np.random.default_rng(seed)
+    known = ~np.isnan(values := as_numbers(name, column))
+    candidates, classes = possible_cuts(values[known]), [known & (case == k) for k in (0, 1)]
+    if not candidates.size or not all(own.any() for own in classes):
         raise ValueError(
             f"Column {name!r} cannot be cut: it needs two values, and both outcomes among the "
             "patients who have it. Leave it out."
         )
-    places = np.arange(1, distinct.size)
-    if places.size > MAX_PLACES:  # evenly spaced among the values, and among the patients
-        tops = np.quantile(np.concatenate(by_class), np.linspace(0, 1, MAX_PLACES // 2))
-        even = np.linspace(1, places.size, MAX_PLACES // 2).astype(int)
-        places = np.union1d(even, distinct.searchsorted(tops, "right").clip(max=places.size))
-    cuts = roundest(distinct[places - 1], distinct[places])
-    below = [np.r_[0, ordered.searchsorted(cuts, "right"), ordered.size] for ordered in by_class]
-    return cuts, np.diff(below)
-
-
-def search(name: Hashable, column: Any, case: Array, options: Any, seed: Any) -> Cuts:
-    max_cuts, n_boot, min_gain = options
-    (candidates, counts), rng = histogram(name, column, case), np.random.default_rng(seed)
-    resamples = [
-        np.array([rng.multinomial(row.sum(), row / row.sum()) for row in counts])
-        for _ in range(n_boot)
-    ]
+    by_class = [Cells.of(candidates, values[own], weights[own]) for own in classes]
+    counts = np.array([cells.histogram(cells.patients) for cells in by_class])
+    resamples = [np.array([cells.resampled(rng) for cells in by_class]) for _ in range(n_boot)]
     rows = []
     for n_cuts in range(1, min(max_cuts, candidates.size) + 1):
         places, exact = best_cuts(counts, n_cuts, EXACT_SETS, rng)
@@ -103,6 +122,7 @@ def cut_points(
     x: Any,
     y: Any,
     *,
+    sample_weight: Any = None,
     max_cuts: int = 3,
     n_boot: int = 50,
     min_gain: float = 0.01,
@@ -112,11 +132,12 @@ def cut_points(
 
     Each number of cuts has its optimism estimated by searching anew in `n_boot` resamples. The
     fewest cuts within `min_gain` of the best corrected AUC are chosen. Gaps take no part.
+    Whole weights count patients. Any others, as for censoring, weigh one patient a row.
     """
     options, name = check_options(max_cuts, n_boot, min_gain), getattr(x, "name", None) or "x"
-    check_aligned(x=x, y=y)
-    table, _, case, _ = read_patients({name: as_column("x", x)}, y)
-    return search(name, table.column(name), case, options, seed_sequence(random_state))
+    check_aligned(x=x, y=y, sample_weight=sample_weight)
+    table, _, case, weights = read_patients({name: as_column("x", x)}, y, sample_weight)
+    return search(name, table.column(name), case, weights, options, seed_sequence(random_state))
 
 
 class Cutter(TransformerMixin, ColumnStep):
@@ -145,6 +166,8 @@ class CutPoints(Cutter):
     The other parameters are that function's. `cuts_` has the `Cuts` of each column.
     """
 
+    takes_fractional_weights = True
+
     def __init__(
         self,
         *,
@@ -169,16 +192,16 @@ class CutPoints(Cutter):
         tags.target_tags.required = True
         return tags
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """`y` has two classes."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """`y` has two classes, and the weights are as for `cut_points`."""
         options = check_options(self.max_cuts, self.n_boot, self.min_gain)
-        table, classes, case, _ = read_patients(X, y)
+        table, classes, case, weights = read_patients(X, y, sample_weight)
         if self.columns is None:
             names = [n for n, column in table.columns.items() if is_measurement(n, column, case)]
         else:
             names = as_names(self.columns)
         seeds = zip(names, seed_sequence(self.random_state).spawn(len(names)), strict=True)
-        tasks = [(name, table.column(name), case, options, seed) for name, seed in seeds]
+        tasks = [(name, table.column(name), case, weights, options, seed) for name, seed in seeds]
         found = run_tasks(search, tasks, self.n_jobs, "Cutting", self.progress)
         self.cuts_ = dict(zip(names, found, strict=True))
         self.training_ = Profile.of(table, classes[case])

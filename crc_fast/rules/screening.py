@@ -17,7 +17,9 @@ from crc_fast.rules.patients import read_patients
 MAX_ROWS, TREES_A_TASK = 10_000, 25
 
 
-def one_tree(codes: Array, unordered: Array, case: Array, seed: np.random.SeedSequence) -> Array:
+def one_tree(
+    codes: Array, unordered: Array, case: Array, weights: Array, seed: np.random.SeedSequence
+) -> Array:
     """Each predictor's loss of accuracy out of bag, and its fall in Gini impurity."""
     from sklearn.tree import DecisionTreeClassifier
 
@@ -25,39 +27,46 @@ def one_tree(codes: Array, unordered: Array, case: Array, seed: np.random.SeedSe
     drawn = rng.integers(case.size, size=min(case.size, MAX_ROWS))
     bag, repeats = np.unique(drawn, return_counts=True)
     others = np.setdiff1d(rng.choice(case.size, drawn.size, replace=False), bag, assume_unique=True)
-    chosen = codes[np.r_[bag, others]]
+    chosen, mass = codes[np.r_[bag, others]], repeats * weights[bag]
+    overall = np.average(case[bag], weights=weights[bag])
     matrix = np.where(chosen == GAP, np.float32(np.nan), chosen.astype(np.float32))
     for j in unordered:  # levels are ranked by the bag alone, so the others stay a fair test
         patients, events = (
-            np.bincount(chosen[: bag.size, j], weights, chosen[:, j].max() + 1)
-            for weights in (repeats, repeats * case[bag])
+            np.bincount(chosen[: bag.size, j], amounts, chosen[:, j].max() + 1)
+            for amounts in (mass, mass * case[bag])
         )
-        matrix[:, j] = ((events + case[bag].mean()) / (patients + 1))[chosen[:, j]]
+        matrix[:, j] = ((events + overall) / (patients + 1))[chosen[:, j]]
     model = DecisionTreeClassifier(max_features="sqrt", random_state=int(rng.integers(2**32)))
-    tree = model.fit(matrix[: bag.size], case[bag], repeats).tree_
+    tree = model.fit(matrix[: bag.size], case[bag], mass).tree_
     votes, test, truth = (
         model.classes_[tree.value[:, 0].argmax(1)],
         matrix[bag.size :],
         case[others],
     )
-    right, losses = np.count_nonzero(votes[tree.apply(test)] == truth), np.zeros(codes.shape[1])
-    for j in np.unique(tree.feature[tree.feature >= 0]):
-        column = test[:, j].copy()
-        test[:, j] = rng.permutation(column)
-        losses[j] = right - np.count_nonzero(votes[tree.apply(test)] == truth)
+    right, losses = votes[tree.apply(test)] == truth, np.zeros(codes.shape[1])
+    own = weights[others]
+    for j in np.unique(tree.feature[tree.feature >= 0]) if others.size else ():
+        column, donors = test[:, j].copy(), rng.permutation(others.size)
+        test[:, j] = column[donors]
+        pairs = own * own[donors]  # the shuffled values, too, are to be those of the whole cohort
+        lost = right.astype(float) - (votes[tree.apply(test)] == truth)
+        losses[j] = (pairs * lost).sum() / pairs.sum()
         test[:, j] = column
     gini = tree.compute_feature_importances(normalize=False) * drawn.size
-    return np.array([losses / max(others.size, 1), gini])
+    return np.array([losses, gini])
 
 
-def some_trees(codes: Array, unordered: Array, case: Array, seeds: list[Any]) -> Array:
-    return np.array([one_tree(codes, unordered, case, seed) for seed in seeds])
+def some_trees(
+    codes: Array, unordered: Array, case: Array, weights: Array, seeds: list[Any]
+) -> Array:
+    return np.array([one_tree(codes, unordered, case, weights, seed) for seed in seeds])
 
 
 def forest_importance(
     X: Any,
     y: Any,
     *,
+    sample_weight: Any = None,
     n_trees: int = 1000,
     random_state: RandomState = None,
     n_jobs: int | None = None,
@@ -67,13 +76,15 @@ def forest_importance(
 
     `accuracy` is the mean fall in a tree's out-of-bag accuracy when the predictor is shuffled, and
     `accuracy_se` its error over trees. `gini` is the mean fall in impurity at the predictor's
-    splits, in patients; it favours predictors with many values.
+    splits, in patients; it favours predictors with many values. Whole weights count patients. Any
+    others, as for censoring, weigh one patient a row, in the splits and in both measures.
     """
     n_trees = check_count("n_trees", n_trees, 2)
     first, *seeds = seed_sequence(random_state).spawn(n_trees + 1)
-    table, _, case, _ = read_patients(X, y)
+    table, _, case, weights = read_patients(X, y, sample_weight)
     binning, codes = Binning.learn(table, np.random.default_rng(first))
-    shared = codes.T.copy(), np.flatnonzero([p.unordered for p in binning.predictors]), case
+    unordered = np.flatnonzero([p.unordered for p in binning.predictors])
+    shared = codes.T.copy(), unordered, case, weights
     tasks = [(*shared, seeds[at : at + TREES_A_TASK]) for at in range(0, n_trees, TREES_A_TASK)]
     found = np.concatenate(run_tasks(some_trees, tasks, n_jobs, "Screening", progress))
     (accuracy, gini), se = found.mean(axis=0), found[:, 0].std(axis=0, ddof=1) / n_trees**0.5
@@ -86,6 +97,8 @@ class ForestSelector(ColumnSelector):
 
     They stay as they are: text, gaps and all. `importance_` is that function's frame.
     """
+
+    takes_fractional_weights = True
 
     def __init__(
         self,
@@ -104,13 +117,15 @@ class ForestSelector(ColumnSelector):
         self.n_jobs = n_jobs
         self.progress = progress
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """`y` has two classes."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """`y` has two classes, and the weights are as for `forest_importance`."""
         options = self.get_params()
         check_count("n_selected", options.pop("n_selected"))
         check_choice("by", options.pop("by"), ("accuracy", "gini"))
-        self.importance_ = forest_importance(X, y, **options)
+        self.importance_ = forest_importance(X, y, sample_weight=sample_weight, **options)
         ranks = self.importance_[self.by].rank(method="first", ascending=False)
-        self.support_, self.training_ = ranks.to_numpy() <= self.n_selected, Profile.of(X, y)
+        table, classes, case, _ = read_patients(X, y, sample_weight)
+        self.support_ = ranks.to_numpy() <= self.n_selected
+        self.training_ = Profile.of(table, classes[case])
         self._learn_columns(ranks.index.tolist())
         return self

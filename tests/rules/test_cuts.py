@@ -7,22 +7,44 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crc_fast as cf
+from crc_fast.rules.cuts import Cells
 from crc_fast.rules.search import areas, best_cuts, optimism, running_shares
 
 
-def slow_auc(x, y, cuts):
+def slow_auc(x, y, w, cuts):
     bins = np.searchsorted(cuts, x)
-    risk = (np.bincount(bins, y) / np.bincount(bins).clip(1))[bins]
-    return (np.sign(risk[y == 1, None] - risk[y == 0]).mean() + 1) / 2
+    risk = np.bincount(bins, w * y)[bins] / np.bincount(bins, w)[bins]
+    wins = np.sign(risk[y == 1, None] - risk[y == 0])
+    return (np.average(wins, weights=np.outer(w[y == 1], w[y == 0])) + 1) / 2
 
 
-@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 1)), max_size=25))
-def test_it_equals_brute_force(patients):
-    x, y = np.array([(0, 0), (9, 1), *patients]).T
-    for n_cuts, row in cf.rules.cut_points(x, y, n_boot=1, random_state=0).table.iterrows():
-        best = max(slow_auc(x, y, c) for c in itertools.combinations(np.unique(x)[:-1], n_cuts))
+PATIENT = st.tuples(st.integers(0, 9), st.integers(0, 1), st.sampled_from([1, 0.3, 2, 4.7]))
+
+
+@given(st.lists(PATIENT, max_size=25), st.booleans())
+def test_it_equals_brute_force(patients, weighted):
+    x, y, w = np.array([(0, 0, 1), (9, 1, 1), *patients]).T
+    w = w if weighted else np.ones(w.size)
+    found = cf.rules.cut_points(x, y, sample_weight=w, n_boot=1, random_state=0)
+    for n_cuts, row in found.table.iterrows():
+        best = max(slow_auc(x, y, w, c) for c in itertools.combinations(np.unique(x)[:-1], n_cuts))
         assert row["auc"] == pytest.approx(best)
-        assert slow_auc(x, y, np.array(row["cuts"].split(", "), float)) == pytest.approx(best)
+        assert slow_auc(x, y, w, np.array(row["cuts"].split(", "), float)) == pytest.approx(best)
+
+
+def test_a_weight_of_two_is_a_repeated_row(trial):
+    X, y, w = trial[["nodes"]], trial["died"], trial["age"].to_numpy() % 3
+    step, rows = cf.rules.CutPoints(n_boot=3, random_state=0), np.arange(len(w)).repeat(w)
+    repeated = step.fit(X.iloc[rows], y.iloc[rows]).cuts_["nodes"].table
+    pd.testing.assert_frame_equal(step.fit(X, y, w).cuts_["nodes"].table, repeated)
+    halved = step.fit(X, y, w / 2).cuts_["nodes"].table
+    pd.testing.assert_frame_equal(halved[["cuts", "auc"]], repeated[["cuts", "auc"]])
+
+
+def test_a_resample_draws_patients_who_keep_their_weights():
+    cells = Cells.of(np.array([0.5]), np.array([0, 1]), np.array([0.2, 1.8]))
+    rng = np.random.default_rng(0)
+    assert {(*cells.resampled(rng),) for _ in range(50)} == {(0.4, 0), (0.2, 1.8), (0, 3.6)}
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -29,6 +29,32 @@ def test_a_perfect_predictor_holds_all_the_impurity_and_half_the_accuracy():
     assert_allclose(found[["accuracy", "gini"]], [0.5, 200], rtol=0.04)
 
 
+def test_weights_give_the_measures_of_the_cohort_that_they_stand_for():
+    """Both are 2p(1 − p) for a perfect predictor, and the weighted share p is 0.1."""
+    y = np.arange(400) % 2
+    options = {"sample_weight": np.where(y, 0.1, 0.9), "n_trees": 100, "random_state": 0}
+    found = cf.rules.forest_importance({"x": y}, y, **options).loc["x"]
+    assert_allclose(found[["accuracy", "gini"]], [0.18, 0.18 * 400], rtol=0.04)
+
+
+def test_a_weight_of_two_is_a_repeated_row(cohort):
+    (X, y), w = cohort, np.arange(400) % 3
+    selector, rows = cf.rules.ForestSelector(n_trees=5, random_state=0), np.arange(400).repeat(w)
+    repeated = selector.fit(X.iloc[rows], y[rows]).importance_
+    pd.testing.assert_frame_equal(selector.fit(X, y, w).importance_, repeated)
+    assert selector.training_.n_patients == rows.size
+
+
+@pytest.mark.parametrize("by", ["accuracy", "gini"])
+def test_the_predictor_of_the_heavier_patients_is_kept(by):
+    X = pd.DataFrame(np.random.default_rng(0).choice([*"no"], (400, 2)), columns=[*"ab"])
+    few = np.arange(400) < 100
+    y = np.where(few, X["a"], X["b"])
+    selector = cf.rules.ForestSelector(n_selected=1, by=by, n_trees=10, random_state=0)
+    assert [*selector.fit(X, y).transform(X)] == ["b"]
+    assert [*selector.fit(X, y, np.where(few, 9.5, 1)).transform(X)] == ["a"]
+
+
 def test_gini_agrees_with_scikit_learn(trial):
     X, y = trial[["age", "nodes", "extent", "sex"]], trial["died"]
     gini = cf.rules.forest_importance(X, y, n_trees=100, random_state=0)["gini"]

@@ -5,6 +5,7 @@ import pytest
 import crc_fast as cf
 from crc_fast.studies import risk_rule
 from crc_fast.studies.rule import study
+from crc_fast.studies.setting import prepare
 
 QUICK = {"horizon": 60, "effort": "quick", "progress": False}
 PREDICTORS = ["rx", "age", "nodes", "t"]
@@ -65,6 +66,16 @@ def test_more_predictors_than_are_kept_are_screened_in_the_model(monkeypatch):
     monkeypatch.setattr(study, "SCREENED", 1)
     report = risk_rule(trial, predictors=["sex", "node4"], **QUICK)
     assert [*report.model.model_[0].get_feature_names_out()] == ["node4"]
+
+
+def test_the_forests_figure_is_of_the_whole_cohort_and_not_of_those_of_known_status():
+    """A perfect predictor holds all the impurity: 2p(1 − p) a patient, for the true risk p."""
+    k = np.arange(1000)
+    ill, lost = k % 10 == 0, k // 10 % 5 > 0  # the ill die before anyone is lost
+    months = np.where(ill, 1, np.where(lost, 6, 70))
+    cohort = pd.DataFrame({"ill": ill, "os_months": months, "os_event": 1 * ill})
+    gini = study.screened(prepare(cohort, predictors="ill", **QUICK))["gini"].item()
+    assert gini == pytest.approx(2 * 0.1 * 0.9 * (months != 6).sum(), rel=0.05)
 
 
 def test_a_cohort_like_the_papers_gets_its_thresholds():

@@ -17,12 +17,12 @@ from crc_fast.metrics import at_cutoff, auc, brier, compare, roc_curve, youden
 from crc_fast.plot.trees import tree_size
 from crc_fast.report import Figure, Section, Table
 from crc_fast.report.cells import number
-from crc_fast.rules import CutPoints, RiskTree, class_table, risk_class
+from crc_fast.rules import CutPoints, ForestSelector, RiskTree, class_table, risk_class
 from crc_fast.studies.sections import drawing, with_interval
 from crc_fast.studies.setting import Setting
 
 TREE, LOGISTIC = "tree", "logistic regression"
-SCREENED, LARGE = 30, 20_000
+LARGE = 20_000
 
 Halves = dict[str, tuple[pd.DataFrame, Array]]
 Risks = dict[tuple[str, str], tuple[Array, Array]]  # outcomes and risks, by model and half
@@ -46,7 +46,7 @@ def node_parts(name: str, title: str, nodes: pd.DataFrame, note: str) -> Iterato
 
 
 def section(
-    setting: Setting, importance: pd.DataFrame, cutter: CutPoints, tree: RiskTree, firth: bool
+    setting: Setting, screen: list[ForestSelector], cutter: CutPoints, tree: RiskTree, firth: bool
 ) -> Section:
     title, (time, event, _) = "The paper's protocol", read_survival(setting.cohort.y)
     known = np.asarray(status_at(setting.cohort.y, setting.horizon) != "unknown")
@@ -61,7 +61,8 @@ def section(
     outcomes = pd.Categorical.from_codes(case[first], pd.Index(["no event", "event"]))
     balance, univariate = described(X, half), described(X.iloc[first], outcomes)
     significant = univariate.tests.index[univariate.tests["p_value"] < 0.05]
-    kept = [name for name in X if name in importance.index[:SCREENED] or name in significant]
+    leading = screen[0].fit(X, case).transform(X) if screen else X
+    kept = [name for name in X if name in leading or name in significant]
     bins = clone(cutter).fit_transform(X[kept], case)
     halves = {"derivation": (bins.iloc[first], case[first])}
     halves["validation"] = bins.iloc[second], case[second]

@@ -20,7 +20,7 @@ from crc_fast.rules.classes import THRESHOLDS, check_thresholds
 from crc_fast.rules.wording import span
 from crc_fast.studies.enrolment import Cohort, Source
 from crc_fast.studies.rule import protocol
-from crc_fast.studies.rule.protocol import LOGISTIC, SCREENED, TREE, node_parts
+from crc_fast.studies.rule.protocol import LOGISTIC, TREE, node_parts
 from crc_fast.studies.sections import in_words, methods, participants, scores_table, with_interval
 from crc_fast.studies.setting import Options, Setting, studying
 from crc_fast.studies.strata import curves_figure, outcomes_by
@@ -28,6 +28,7 @@ from crc_fast.validation import Comparison, HorizonClassifier, compare_learners,
 from crc_fast.validation.questions import Question
 from crc_fast.validation.results import HeldOut
 
+SCREENED = 30
 PAPERS_RISK, LIKE_IT = 121 / 1945, (0.03, 0.1)  # of all its patients; and what counts as similar
 
 
@@ -51,7 +52,7 @@ def risk_rule(
             Section("Performance", [*performance(setting, held_out, edges, firth)]),
             Section("The rule", [*rule(setting, model)]),
             Section("The predictors", [*predictors(model, importance)]),
-            protocol.section(setting, importance, cutter(setting), tree, firth),
+            protocol.section(setting, screen(setting), cutter(setting), tree, firth),
         ]
         verdict = ""
         if setting.external:
@@ -80,11 +81,14 @@ def cutter(setting: Setting) -> CutPoints:
     return CutPoints(n_boot=setting.by_effort(5, 20, 50), **setting.running)
 
 
-def recipe(setting: Setting, *steps: Any) -> HorizonClassifier:
+def screen(setting: Setting) -> list[ForestSelector]:
     """A forest that would keep every predictor is not grown."""
     forest = ForestSelector(n_selected=SCREENED, n_trees=n_trees(setting), **setting.running)
-    screen = [forest] * (setting.cohort.X.shape[1] > SCREENED)
-    pipeline = make_pipeline(*screen, *steps)
+    return [forest] * (setting.cohort.X.shape[1] > SCREENED)
+
+
+def recipe(setting: Setting, *steps: Any) -> HorizonClassifier:
+    pipeline = make_pipeline(*screen(setting), *steps)
     return HorizonClassifier(pipeline, random_state=setting.seed, **setting.question)
 
 
@@ -107,8 +111,9 @@ def statuses(setting: Setting, y: Array) -> tuple[Array, Array]:
 
 def screened(setting: Setting) -> pd.DataFrame:
     X, (case, weights) = setting.cohort.X, statuses(setting, setting.cohort.y)
+    weights = weights / weights[weights > 0].mean()  # whole ones would pass for more patients
     found = forest_importance(
-        X[weights > 0], case[weights > 0], n_trees=n_trees(setting), **setting.running
+        X, case, sample_weight=weights, n_trees=n_trees(setting), **setting.running
     )
     return found.sort_values("accuracy", ascending=False)
 
