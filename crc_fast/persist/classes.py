@@ -60,6 +60,7 @@ CLASSES = {
     "RiskGroups": Entry("validation.grouping.groups.RiskGroups"),
     "RiskTree": Entry("rules.tree.RiskTree", invariants.check_risk_tree),
     "RiskTreeNodes": Entry("rules.nodes.Nodes", invariants.check_nodes),
+    "Scaler": Entry("validation.preparing.preparation.Scaler"),
     "ScoreOnly": Entry("studies.learners.ScoreOnly"),
     "Screen": Entry("validation.time_classes.screening.Screen"),
     "Staging": Entry("eaccd.staging.Staging"),

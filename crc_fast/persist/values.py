@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.impute import KNNImputer
 from sklearn.pipeline import Pipeline
 
 from crc_fast._kernels.compiler import Array
@@ -52,12 +53,24 @@ class Encoder:
 def refusal(value: Any, where: str) -> str:
     cls = type(value)
     start = f"Cannot save {where}: it holds a {cls.__module__}.{cls.__qualname__}, "
-    if isinstance(value, BaseEstimator) or hasattr(value, "fit"):
-        search = "Save its best_estimator_. " if hasattr(value, "best_estimator_") else ""
+    if isinstance(value, KNNImputer):
         return (
-            f"{start}which is not one of crc_fast's own estimators. {search}Save our model alone "
-            "(BART needs no imputing, scaling or encoding), or store the whole with skops or "
-            "joblib, and load that only from a source that you trust."
+            f"{start}which keeps the training patients' rows. Fit again with "
+            "cf.validation.preprocess(impute='mode') or impute='category', or without it: "
+            "crc_fast's models take text and gaps as they are."
+        )
+    if isinstance(value, BaseEstimator) or hasattr(value, "fit"):
+        mend = "Fit one of those, such as cf.linear.Logistic or cf.linear.Cox"
+        if hasattr(value, "best_estimator_"):
+            mend = "Save its best_estimator_"
+        elif hasattr(value, "transform") and not hasattr(value, "predict"):
+            mend = (
+                "Fit again with cf.validation.preprocess() in its place, or without it: "
+                "crc_fast's models take text and gaps as they are"
+            )
+        return (
+            f"{start}which is not one of crc_fast's own estimators. {mend}. Or store the whole "
+            "with joblib, and load that only from a source that you trust."
         )
     return (
         f"{start}which could not be loaded without running code. Use numbers or text for "

@@ -144,6 +144,12 @@ EXAMPLES = {
         lambda: cf.validation.preparing.missing_data.Without(["rx", "t"]).fit(X, DEATH),
         lambda m, X: m.transform(X),
     ),
+    "Scaler": (
+        lambda: Pipeline(
+            [("prepare", cf.validation.preprocess(power=True)), ("cox", cf.linear.Cox(ridge=1))]
+        ).fit(X, DEATH),
+        lambda m, X: cf.validation.predict_table(m, X, horizon=HORIZON)[["risk", "low", "high"]],
+    ),
     "ScoreOnly": (
         lambda: ScoreOnly(cf.linear.Logistic(ridge=1)).fit(X, trial["died"]),
         lambda m, X: m.decision_function(X),

@@ -15,6 +15,8 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import crc_fast as cf
@@ -184,6 +186,36 @@ def test_eaccds_profile_counts_the_patients():
     assert by_arm == FACTORS["rx"].iloc[rows].value_counts().to_dict()
 
 
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        (cf.linear.Logistic(ridge=1), {}),
+        (cf.linear.Logistic(ridge=1), {"impute": "category", "power": True, "scale": False}),
+        (cf.RiskTree(n_boot=20, random_state=0), {}),
+    ],
+)
+def test_our_preparation_is_saved_with_our_models(again, model, options):
+    model = make_pipeline(cf.validation.preprocess(**options), model).fit(X, trial["died"])
+    tables = (cf.validation.predict_table(each, trial) for each in (model, again(model)))
+    pd.testing.assert_frame_equal(*tables, check_exact=True)
+
+
+def test_each_refusal_advises_what_works(path, again):
+    def fit(last, **options):
+        return make_pipeline(cf.validation.preprocess(**options), last).fit(X, trial["died"])
+
+    ours = cf.linear.Logistic(ridge=1)
+    with pytest.raises(TypeError, match=r"patients' rows.*impute='mode'") as refusal:
+        cf.save(fit(ours, impute="neighbours"), path)
+    assert "joblib" not in str(refusal.value)
+    with pytest.raises(TypeError, match=r"LogisticRegression.*cf\.linear\.Logistic.*joblib"):
+        cf.save(fit(LogisticRegression()), path)
+    search = GridSearchCV(fit(ours, impute="mode"), {"logistic__ridge": [1]}, cv=2)
+    with pytest.raises(TypeError, match="Save its best_estimator_"):
+        cf.save(search.fit(X, trial["died"]), path)
+    np.testing.assert_array_equal(again(search.best_estimator_).predict(X), search.predict(X))
+
+
 def test_what_cannot_be_saved_is_refused_and_the_earlier_file_stays(path, monkeypatch):
     class Mine(cf.BARTRegressor):
         pass
@@ -191,7 +223,7 @@ def test_what_cannot_be_saved_is_refused_and_the_earlier_file_stays(path, monkey
     numbers, y = X[["age", "nodes"]], trial["os_months"]
     cf.save(fitted("EACCD"), path)
     before = path.read_bytes()
-    with pytest.raises(TypeError, match=r"model\['simpleimputer'\].*SimpleImputer.*skops"):
+    with pytest.raises(TypeError, match=r"model\['simpleimputer'\].*SimpleImputer.*preprocess"):
         cf.save(make_pipeline(SimpleImputer(), cf.BARTRegressor(**SHORT)).fit(numbers, y), path)
     with pytest.raises(TypeError, match="Mine, which is not one of crc_fast's"):
         cf.save(Mine(**SHORT).fit(X, y), path)

@@ -4,6 +4,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PowerTransformer, StandardScaler
 
 import crc_fast as cf
 from crc_fast._core.outcomes import read_survival
@@ -139,6 +140,20 @@ def test_encoding_and_imputing_by_hand():
     with pytest.warns(UserWarning, match="'rectum'"):
         new = Encoder().fit(X).transform(X.assign(site="rectum"))
     assert new["site=right"].tolist() == pytest.approx([1 / 3] * 4)
+
+
+@pytest.mark.parametrize("power", [False, True])
+@pytest.mark.parametrize("scale", [False, True])
+def test_scaling_matches_scikit_learn(trial, power, scale):
+    X = trial[["sex", "age", "nodes"]].assign(age=trial["age"] - 60, same=1).astype(float)
+    old, expected = X[:500], X[500:].copy()
+    for name in X:
+        if (powered := power and name in ("age", "nodes")) or scale:
+            theirs = PowerTransformer() if powered else StandardScaler()
+            expected[[name]] = theirs.fit(old[[name]]).transform(expected[[name]])
+    steps = preprocess(impute=None, power=power, scale=scale).fit(old)
+    pd.testing.assert_frame_equal(steps.transform(X[500:]), expected, check_column_type=False)
+    assert steps.get_feature_names_out().tolist() == [*X]
 
 
 def test_complete_cases_leave_the_others_unscored_and_say_so(cohort, trial):

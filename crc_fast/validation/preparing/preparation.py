@@ -5,12 +5,12 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.compose import ColumnTransformer
+from scipy.stats import yeojohnson
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.impute import KNNImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import PowerTransformer, StandardScaler
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from crc_fast._core.binning import Binning, Predictor
 from crc_fast._core.cautions import caution
@@ -102,8 +102,44 @@ def indicated(predictor: Predictor) -> list[int]:
     return [k + 1 for k in np.flatnonzero(counts).tolist() if k != counts.argmax()]
 
 
-def measurements(frame: pd.DataFrame) -> list[str]:
-    return frame.columns[frame.nunique() > 2].tolist()
+class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Yeo–Johnson and standardising, for `Encoder`'s frame. It keeps only arrays, so can be saved.
+
+    `power` transforms and standardises each column with more than two values. `scale` standardises
+    every column.
+    """
+
+    def __init__(self, *, power: bool = False, scale: bool = True) -> None:
+        self.power = power
+        self.scale = scale
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        """`powers_` is NaN for a column that is not transformed."""
+        values = self._read(X, reset=True)
+        self.powers_ = np.full(values.shape[1], np.nan)
+        if self.power and (measured := X.nunique().to_numpy() > 2).any():
+            learnt = PowerTransformer(standardize=False).fit(values[:, measured])
+            self.powers_[measured] = learnt.lambdas_
+        scaler = StandardScaler().fit(self._powered(values))
+        scaled = self.scale | ~np.isnan(self.powers_)
+        self.means_ = np.where(scaled, scaler.mean_, 0)
+        self.spreads_ = np.where(scaled, scaler.scale_, 1)
+        return self
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        """Gaps stay gaps."""
+        check_is_fitted(self)
+        values = (self._powered(self._read(X, reset=False)) - self.means_) / self.spreads_
+        return pd.DataFrame(values, X.index, X.columns)
+
+    def _read(self, X: pd.DataFrame, reset: bool) -> Array:
+        options = {"dtype": float, "copy": True, "ensure_all_finite": "allow-nan"}
+        return validate_data(self, X, reset=reset, **options)
+
+    def _powered(self, values: Array) -> Array:
+        for k in np.flatnonzero(~np.isnan(self.powers_)):
+            values[:, k] = yeojohnson(values[:, k], self.powers_[k])
+        return values
 
 
 def preprocess(
@@ -118,19 +154,15 @@ def preprocess(
     Put it first in a pipeline, so that it is learnt anew in each fold. `impute` is as for
     `Encoder`, or `"neighbours"`: the mean of the nearest training patients. `power` applies
     Yeo–Johnson to each column with more than two values, and `scale` standardises them all.
+    `cf.save` stores these steps, but for the neighbours, who are patients.
     """
     check_choice("impute", impute, ("mode", "category", "neighbours", None))
     if impute == "neighbours" and not scale:
         raise ValueError("impute='neighbours' measures distances, so it needs scale=True.")
     steps: list[Any] = [("encode", Encoder(impute=None if impute == "neighbours" else impute))]
-    if power:
-        parts = [("yeo_johnson", PowerTransformer(), measurements)]
-        options = {"remainder": "passthrough", "verbose_feature_names_out": False}
-        steps.append(("power", ColumnTransformer(parts, **options)))
-    if scale:
-        steps.append(("scale", StandardScaler()))
+    if power or scale:
+        steps.append(("scale", Scaler(power=power, scale=scale)))
     if impute == "neighbours":
-        steps.append(("impute", KNNImputer(n_neighbors=n_neighbours)))
-    for _, step in steps[1:]:
-        step.set_output(transform="pandas")
+        imputer = KNNImputer(n_neighbors=n_neighbours).set_output(transform="pandas")
+        steps.append(("impute", imputer))
     return Pipeline(steps)
