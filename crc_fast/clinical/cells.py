@@ -1,6 +1,7 @@
 """Gives columns of text their types. Each distinct value is parsed once, all columns together."""
 
 import re
+import string
 import unicodedata
 from dataclasses import dataclass
 from datetime import date
@@ -27,6 +28,7 @@ _IDENTIFIER = re.compile(
 )
 _MEASURE = re.compile(r"\b(months?|days?|years?|time|age|size|nodes?|count|survival)\b")
 
+_PLAIN = {ord("−"): "-"} | {ord(c) + 0xFEE0: c for c in string.digits + string.ascii_letters}
 _GROUPS = r"[1-9]\d{0,2}(%s\d{3})+"
 _NUMBER = r"[+-]?((\d+|{groups})({mark}\d*)?|{mark}\d+)(e[+-]?\d+)?|[+-]?inf"
 _POINT = _NUMBER.format(groups=_GROUPS % "[, ']", mark=r"\.")
@@ -84,7 +86,6 @@ class Vocabulary:
         self.blank = self._flags(pc.equal(self.lower, ""))
         self.missing = self._flags(pc.is_in(self.lower, pa.array(list(gaps), pa.string())))
         self.point, self.comma = self._matches(_POINT), self._matches(_COMMA)
-        self.whole = self._matches(r"[+-]?\d{1,15}")
         digits = self._flags(pc.ascii_is_decimal(self.lower))
         length = self._flags(pc.binary_length(self.lower))
         self.padded = digits & (length > 1) & self._flags(pc.starts_with(self.lower, "0"))
@@ -105,26 +106,29 @@ class Vocabulary:
         decimals = self.decimals[places]
         return pc.if_else(decimals, self.written.take(places), tidy) if decimals.any() else tidy
 
-    def _numbers(self, pattern: str, grouping: str) -> Array:
+    def _numbers(self, pattern: str, grouping: str) -> tuple[Array, Array]:
+        """Each word's value, and whether it is written as a whole number."""
         fits = pc.match_substring_regex(self.lower, f"^({pattern})$")
         plain = pc.replace_substring_regex(
             pc.if_else(fits, self.lower, None), f"[{grouping} '+]", ""
         )
         numbers = self._flags(pc.replace_substring(plain, ",", ".").cast(pa.float64()))
-        return np.where(self.missing, np.nan, numbers)
+        numbers[self.missing] = np.nan
+        whole = pc.match_substring_regex(plain, r"^-?\d{1,15}$").fill_null(False)
+        return numbers, self._flags(whole)
 
     @cached_property
     def dated(self) -> Array:
         return self._matches(_DATE)
 
     @cached_property
-    def by_point(self) -> Array:
-        numbers = self._numbers(_POINT, ",")
+    def by_point(self) -> tuple[Array, Array]:
+        numbers, whole = self._numbers(_POINT, ",")
         numbers[self.decimals] = self.written.filter(self.decimals).cast(pa.float64())
-        return numbers
+        return numbers, whole
 
     @cached_property
-    def by_comma(self) -> Array:
+    def by_comma(self) -> tuple[Array, Array]:
         return self._numbers(_COMMA, ".")
 
     @cached_property
@@ -176,8 +180,10 @@ class Vocabulary:
                 return self.text(i)
             if identifies and self.has_fraction[at].any():  # 1.1 and 1.10 are two patients
                 return self.text(i)
-            numbers = (self.by_point if self._mark(i, fit) == "." else self.by_comma)[at]
-            return (numbers.astype(np.int64) if (self.whole[at] & known).all() else numbers)[codes]
+            numbers, whole = self.by_point if self._mark(i, fit) == "." else self.by_comma
+            if (whole[at] | ~known).all() and known[codes].all():
+                return np.where(known, numbers[at], 0).astype(np.int64)[codes]
+            return numbers[at][codes]
         if identifies:
             return self.text(i)
         if self.dated[at][known].all():
@@ -189,7 +195,7 @@ class Vocabulary:
         padded = self.padded[self.spans[i]]
         if not padded.any() or (_MEASURE.search(words) and not identifies):
             return False
-        unique = len(padded) >= len(self.codes[i])
+        unique = np.bincount(self.codes[i]).max() == 1
         numbered = words.endswith((" number", " no", " nr", " code"))
         return identifies or numbered or unique or self._values(i, padded).str.len().max() > 4
 
@@ -213,12 +219,19 @@ class Vocabulary:
         if self.has_comma[self.spans[i]].any():
             if len(self.marks) == 1:
                 return next(iter(self.marks))
-        elif self.marks == {"."} or self.sep == "," or not (self.marks or self.sep):
+        elif not self._sets_off_thousands(i) and (
+            self.marks == {"."} or (self.sep in (",", None) and not self.marks)
+        ):
             return "."
         raise AmbiguousColumn(
             f"has {self._values(i, marked)[0]!r}, whose mark may set off decimals or thousands. "
             "Pass decimal='.' or decimal=','"
         )
+
+    def _sets_off_thousands(self, i: int) -> bool:
+        """Whether, as with 968 and 1.521, just the numbers below a thousand have no point."""
+        at = self.spans[i]
+        return self._values(i, ~(self.has_mark[at] | self.missing[at])).str.len().max() == 3
 
     def _dates(self, i: int, known: Array) -> Array:
         written = self._values(i, known, lower=True)
@@ -317,10 +330,10 @@ class Vocabulary:
 
 
 def _tidy(words: Any) -> Any:
-    """Give accents, spaces and the minus sign one form, and take off quotes, as in ="007"."""
+    """Give accents, spaces, minus signs and wide letters one form, and unquote, as in ="007"."""
     odd = pc.match_substring_regex(words, '[^ -~]|"|  ')
     plain = (unicodedata.normalize("NFC", word) for word in words.filter(odd).to_pylist())
-    plain = (re.sub(r"[^\S\n]+", " ", word).replace("−", "-") for word in plain)
+    plain = (re.sub(r"[^\S\n]+", " ", word).translate(_PLAIN) for word in plain)
     plain = (re.sub(r'^=?"([^"]*)"$', r"\1", word).strip() for word in plain)
     return pc.replace_with_mask(words, odd, pa.array(plain, pa.string()))
 

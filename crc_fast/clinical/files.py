@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from statistics import mode
-from typing import Any, NoReturn
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -41,6 +41,7 @@ class Layout:
     sep: str | None = None
     encoding: str | None = None
     labels: bool = True
+    pad: bool = False
 
 
 @dataclass(frozen=True)
@@ -95,13 +96,20 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
     from charset_normalizer import from_bytes
 
     if guessed := encoding is None:
-        # Left to choose among all code pages, it takes short Western files for others.
-        choices = ["utf_8", "utf_16", "cp1252"]
-        match = from_bytes(data, cp_isolation=choices, threshold=10, preemptive_behaviour=False)
-        if not match:
+        # With its scores turned off, it takes the first of these that decodes the whole file.
+        # They mistake short Western text for other code pages, and UTF-8 for Windows-1252.
+        match = from_bytes(
+            data,
+            cp_isolation=["utf_8", "utf_16", "cp1252"],
+            steps=1,
+            chunk_size=1,
+            threshold=10,
+            language_threshold=1,
+            preemptive_behaviour=False,
+        ).best()
+        if match is None:
             raise ValueError("It is not UTF-8, UTF-16 or Windows-1252 text. Pass encoding=.")
-        # Its scores can put Windows-1252 above valid UTF-8, which is seldom valid by chance.
-        encoding = min((each.encoding for each in match), key=choices.index)
+        encoding = match.encoding
     if encoding != "utf_8":
         text = data.decode(str(encoding))
         if guessed and encoding == "cp1252" and (odd := _GARBLED.search(text)):
@@ -134,13 +142,15 @@ def _delimited(data: bytes, layout: Layout) -> Cells:
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
     top = [(row, reader.line_num) for row in islice(reader, TOP_ROWS + (layout.header or 0))]
     names, skipped = _header([row for row, _ in top], layout)
-    start = len("".join(lines[: top[skipped - 1][1]]).encode()) if skipped else 0
+    above = top[skipped - 1][1] if skipped else 0
+    start = len("".join(lines[:above]).encode())
     if start == len(data):
         raise ValueError("It has a header but no rows.")
     try:
         table = _split(pa.py_buffer(data)[start:], sep, len(names))
     except pa.ArrowInvalid:
-        table = _split(pa.py_buffer(_squared(data[start:], sep, len(names))), sep, len(names))
+        squared = _squared(data[start:], sep, len(names), above, layout.pad)
+        table = _split(pa.py_buffer(squared), sep, len(names))
     _check_size(table.num_rows * len(names), MAX_CELLS, "cells")
     columns = [column.combine_chunks() for column in table.columns]
     if data.find(b'"', start) >= 0:
@@ -167,31 +177,24 @@ def _split(body: Any, sep: str, width: int) -> Any:
     )
 
 
-def _squared(body: bytes, sep: str, width: int) -> bytes:
-    """Rewrite rows that have a space before a quotation mark, or leave off their empty cells."""
-    lines = io.TextIOWrapper(io.BytesIO(body), "utf-8", newline="")
-    squared, short, row = io.StringIO(), 0, []
+def _squared(body: bytes, sep: str, width: int, above: int, pad: bool) -> bytes:
+    """Rewrite rows that have a space before a quotation mark, and refuse those of another width."""
+    lines, squared = io.TextIOWrapper(io.BytesIO(body), "utf-8", newline=""), io.StringIO()
+    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
     writer = csv.writer(squared, delimiter=sep)
-
-    def refuse(row: list[str]) -> NoReturn:
-        raise ValueError(
-            f"The row {sep.join(row)[:80]!r} has {len(row)} cells, but there are {width} columns. "
-            "Mend or remove that row, or pass sep= or header=."
-        )
-
-    for cells in csv.reader(lines, delimiter=sep, skipinitialspace=True):
-        if not "".join(cells).strip(" \t\x1a"):
+    for row in reader:
+        if not "".join(row).strip(" \t\x1a"):
             continue
-        row = cells
-        # Half a row is a footnote or a broken line, and a longer row has a stray delimiter.
-        if not width < 2 * len(row) <= 2 * width:
-            refuse(row)
-        if len(row) < width:
-            short, example = short + 1, row
+        # Nothing in a short row shows which of its cells are gone.
+        if len(row) > width or (len(row) < width and not pad):
+            mend = "pass sep= or header="
+            if len(row) < width:
+                mend = "pass pad=True if rows only leave off their empty last cells"
+            raise ValueError(
+                f"Line {above + reader.line_num}, {sep.join(row)[:80]!r}, has {len(row)} cells, "
+                f"but there are {width} columns. Mend or remove that row, or {mend}."
+            )
         writer.writerow(row + [""] * (width - len(row)))
-    # Several short rows are a program's habit. One has lost a cell, or ends a file that was cut.
-    if short == 1 or (short and len(row) < width and not body.endswith((b"\n", b"\r"))):
-        refuse(example)
     return squared.getvalue().encode()
 
 
@@ -226,7 +229,8 @@ def _header(rows: list[list[str]], layout: Layout) -> tuple[list[str], int]:
         if row[0].startswith("#") and not above_data:
             continue
         if len(row) == width - 1 > 1 and all(row) and above_data:  # R's unnamed row names
-            return ["", *row], i + 1
+            ends_in_delimiter = not any(each[-1] for each in body if len(each) == width)
+            return [*row, ""] if ends_in_delimiter else ["", *row], i + 1
         named = 1 + sum(map(bool, row[1:]))  # an index has no name
         if 2 * named > fullest and (len(row) >= width or above_data):
             if 2 * sum(bool(_FIGURES.fullmatch(cell)) for cell in row) >= named:
@@ -254,11 +258,14 @@ def _workbook(data: bytes, layout: Layout) -> Cells:
     try:
         top = grid.head(TOP_ROWS + (layout.header or 0)).map(str).to_numpy().tolist()
         names, skipped = _header(top, layout)
+        if layout.sheet is None and len(sheets) > 1 and sum(map(bool, names)) == 1:
+            raise ValueError("Its first sheet has one column, as a page of notes does.")
     except ValueError as error:
         raise ValueError(f"{error} Choose among {listed(sheets)} with sheet=.") from error
     if len(names) != grid.shape[1]:
         raise ValueError(f"It has {grid.shape[1]} columns, but names= has {len(names)}.")
-    cells = grid.to_numpy()[skipped:].copy()
+    cells = grid.to_numpy()[skipped:]
+    cells = cells[(cells != "").any(axis=1)]  # an empty row would make whole numbers floats
     cells[cells == ""] = None
     return Cells(names, [_cells_of(pd.Series(column.tolist())) for column in cells.T])
 

@@ -73,6 +73,7 @@ def read_table(
     sep: str | None = None,
     encoding: str | None = None,
     labels: bool = True,
+    pad: bool = False,
 ) -> pd.DataFrame:
     """Read a local CSV, TSV, gzip, Excel, Parquet, Stata, SAS or SPSS file as a typed frame.
 
@@ -90,6 +91,7 @@ def read_table(
     sheet: a workbook's sheet, by name or by position from 0. By default the first.
     sep, encoding: a text file's delimiter and encoding.
     labels: whether Stata's and SPSS's codes are replaced by their value labels.
+    pad: whether a text file's rows may leave off their empty last cells.
     """
     return _read(**locals())[0]
 
@@ -143,11 +145,14 @@ def _read(
         raise ValueError(f"Cannot read {file.name}. It has a header but no rows.")
 
     _check_ends(file, cells, vocabulary, rows)
+    if not rows.all():
+        vocabulary.codes = {i: codes[rows] for i, codes in vocabulary.codes.items()}
 
     as_text, typed, faults = set(_find(text, names, "text")), {}, {}
     for i in chosen:
         name, column = names[i], cells.columns[i]
         if i not in written:
+            column = column if rows.all() else column[rows].reset_index(drop=True)
             typed[name] = _as_text(column) if i in as_text else _without(column, spelling.missing)
             continue
         try:
@@ -158,8 +163,7 @@ def _read(
     # A known source has many untidy columns that nobody asked for. They stay as they are written.
     if not whole_source and (source is None or columns is not None):
         _refuse(file, faults)
-    frame = pd.DataFrame(typed)
-    return (frame if rows.all() else frame[rows].reset_index(drop=True)), source, faults
+    return pd.DataFrame(typed), source, faults
 
 
 def _refuse(path: str | os.PathLike[str], faults: dict[str, str]) -> None:

@@ -2,6 +2,7 @@ import gzip
 import re
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -48,6 +49,8 @@ SAVED = {
     "empty rows": CLEAN.replace("\n", "\n\n,,,,,\n  \n"),
     "space before a quote": CLEAN.replace("id,", "id, ").replace(",None", ', "None"'),
     "empty column": CLEAN.replace("\n", ",\n"),
+    "rows that end in a delimiter": CLEAN.replace("\n", ",\n").replace("surgery,", "surgery"),
+    "full-width forms": CLEAN.replace("61", "\uff16\uff11").replace("Deep", "\uff24eep", 1),
     "spaces": CLEAN.replace(",", " ,\u00a0"),
     "split accent": CLEAN.replace("ô", "o\u0302", 1),
     "guarded zeros": CLEAN.replace("007", '="007"'),
@@ -79,20 +82,24 @@ def test_short_files_in_each_encoding(read, word, encoding):
     assert read(f"a,b\n1,{word}\n".encode(encoding))["b"][0] == word
 
 
-@pytest.mark.parametrize("kind", ["xlsx", "parquet", "dta", "sav", "xpt"])
+@pytest.mark.parametrize("kind", ["xlsx", "xls", "parquet", "dta", "sav", "xport", "sas7bdat"])
 def test_other_formats_are_known_by_content(tmp_path, kind):
     frame = EXPECTED.astype({"invasion": object, "site": object}).fillna({"site": ""})
     path = tmp_path / f"cohort.{kind}"
     if kind == "xlsx":
         pytest.importorskip("openpyxl")
         frame.to_excel(path, index=False, startrow=2, startcol=1)
+    elif kind == "xls":  # the same frame, written by xlwt
+        path.write_bytes(gzip.decompress(Path(__file__).with_name("cohort.xls.gz").read_bytes()))
     elif kind == "parquet":
         frame.set_index("id").to_parquet(path)
     elif kind == "dta":
         frame.to_stata(path, write_index=False, version=118)
     else:
         engine = pytest.importorskip("pyreadstat")
-        (engine.write_sav if kind == "sav" else engine.write_xport)(frame, path)
+        if not hasattr(engine, f"write_{kind}"):
+            pytest.skip(f"This pyreadstat cannot write {kind}")
+        getattr(engine, f"write_{kind}")(frame, path)
     found = read_table(path.rename(tmp_path / "cohort.csv"))
     assert_frame_equal(found.astype({"surgery": "datetime64[us]"}), EXPECTED)
 
@@ -106,10 +113,11 @@ def test_value_labels(tmp_path):
     np.testing.assert_array_equal(codes[["sex", "age"]], [[2, 61], [1, np.nan]])
 
 
-def test_sheets(tmp_path):
+@pytest.mark.parametrize("notes", [[], ["Exported from the registry", "Checked in March"]])
+def test_sheets(tmp_path, notes):
     pytest.importorskip("openpyxl")
     with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
-        pd.DataFrame().to_excel(book, sheet_name="Notes")
+        pd.DataFrame(notes).to_excel(book, sheet_name="Notes", header=False, index=False)
         EXPECTED.to_excel(book, sheet_name="Patients", index=False)
     assert len(read_table(path, sheet="Patients")) == len(read_table(path, sheet=1)) == 4
     for sheet in (None, "patient"):
@@ -182,7 +190,7 @@ def test_a_missing_word_can_be_a_level(read):
         ('id,a\n1,"open\n2,b\n3,c\n', "not closed"),
         ("1,61,m\n2,70,f\n", "names="),
         ('id,a\n1,1.234\n2,"1,5"\n', "among decimal commas"),
-        (CLEAN + "Total: 4\n", "'Total: 4' has 1 cells"),
+        (CLEAN + "Total: 4\n", "Line 6, 'Total: 4', has 1 cells"),
         (gzip.compress(CLEAN.encode())[:-20], "cut short"),
         (b"\x89PNG\r\n\x1a\n\0\0", "encoding="),
         (b"PK\x03\x04 and no more", "Cannot read cohort.csv"),
@@ -267,13 +275,46 @@ def test_a_delimiter_in_quotes_after_a_space(read):
     assert read('id, note, age\n1, "well, home", 61\n2, x, 70\n')["note"][0] == "well, home"
 
 
-def test_rows_may_leave_off_their_empty_cells(read):
-    whole = "id,age,cea,note\n1,61,2.5,x\n2,70,3.5,\n3,48,1.5,\n4,55,4.5,\n"
+def test_short_rows_are_padded_only_on_request(read):
+    whole = "Clinic\n\nid,age,cea,nodes\n1,61,2.5,3\n2,70,3.5,\n3,48,1.5,\n4,55,4.5,\n"
     trimmed = whole.replace(",\n", "\n")
-    assert_frame_equal(read(trimmed), read(whole))
-    for damaged in (whole.replace("70,", ""), trimmed[:-2], trimmed + "5,1,2,x,y\n"):
-        with pytest.raises(ValueError, match="cells, but there are 4"):
-            read(damaged)
+    assert_frame_equal(read(trimmed, pad=True), read(whole))
+    for short in (trimmed, whole.replace("70,", "").replace("48,", ""), whole.replace("70,", "")):
+        with pytest.raises(ValueError, match=r"Line 5, .* has 3 cells, but there are 4 .* pad="):
+            read(short)
+    with pytest.raises(ValueError, match=r"Line 8, .* has 5 cells"):
+        read(whole + "5,1,2,3,4\n", pad=True)
+
+
+@pytest.mark.parametrize("content", ["id,days\n1,968\n2,2.007\n", 'x,days\n"1,5",968\n2,2.007\n'])
+def test_thousands_in_a_comma_file_are_not_taken_for_decimals(read, content):
+    with pytest.raises(ValueError, match=r"'2\.007', whose mark may set off"):
+        read(content)
+    assert list(read(content, decimal=",")["days"]) == [968, 2007]
+
+
+def test_three_decimals_in_a_comma_file(read):
+    frame = read("a,b,c\n2.007,3,1968\n1.521,2.125,2.007\n")
+    np.testing.assert_array_equal(frame, [[2.007, 3, 1968], [1.521, 2.125, 2.007]])
+    with pytest.raises(ValueError, match="decimal="):
+        read('a,b\n2.007,"1,5"\n')
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+def test_empty_rows_and_grouping_leave_whole_numbers_whole(tmp_path, kind):
+    pytest.importorskip("openpyxl")
+    saved = pd.DataFrame({"id": [1, 2], "days": ["1 336", 12], "lab": ["01", "02"]}, dtype=object)
+    write = getattr(saved.reindex([0, 8, 9, 1]), "to_csv" if kind == "csv" else "to_excel")
+    write(path := tmp_path / f"a.{kind}", index=False)
+    expected = pd.DataFrame({"id": [1, 2], "days": [1336, 12], "lab": ["01", "02"]})
+    assert_frame_equal(read_table(path), expected)
+
+
+def test_utf8_is_never_taken_for_a_code_page(read):
+    for word in ("è", "Å", "décédé", "死亡", "Łódź", "×", "→", "™"):
+        for rows in (1, 30):
+            frame = read(f"{word},x\n" + f"1,{word}\n" * rows)
+            assert (frame.columns[0], frame["x"][0]) == (word, word)
 
 
 @pytest.mark.parametrize(
