@@ -73,6 +73,8 @@ def predict(model: str, file: str, **options: Any) -> None:
     needed = [str(p.name) for p in scorer.predictors if p.name not in unknown]
     patients = cf.read_cohort(file, needed=needed, **reading)
     table = scorer.table(patients, unknown).reset_index(drop=True)
+    if "risk" in table and scorer.horizon is None and scorer.case != 1:
+        print(f"crc-fast: the risk is the chance of {scorer.case!r}.", file=sys.stderr)
     table = table if "mean" in table else table.round(6)
     names = identifiers_of(patients)
     key = "patient" if "patient" in names else next(iter(names), "row")

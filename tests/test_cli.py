@@ -91,6 +91,22 @@ def test_a_mistake_gets_one_line(run, tmp_path, capsys, arguments, message):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(
+    ("classes", "said"),
+    [
+        (("survived", "died"), "crc-fast: the risk is the chance of 'survived'.\n"),
+        ((0, 1), ""),
+    ],
+)
+def test_predict_says_which_named_class_the_risk_is_of(trial, tmp_path, capsys, classes, said):
+    X, y = trial[["age", "node4"]], trial["died"].map(dict(enumerate(classes)))
+    cf.save(cf.linear.Logistic().fit(X, y), tmp_path / "model.crc")
+    X[:2].to_csv(tmp_path / "new.csv", index=False)
+    assert main(["predict", str(tmp_path / "model.crc"), str(tmp_path / "new.csv")]) == 0
+    printed = capsys.readouterr()
+    assert (printed.err, printed.out.count("\n")) == (said, 3)
+
+
 def test_a_wrong_argument_gets_one_line(run, capsys):
     with pytest.raises(SystemExit, match="2"):
         run({"--horizon": "five"})

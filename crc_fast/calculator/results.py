@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from crc_fast._core.risk import class_position
 from crc_fast.calculator import charts
 from crc_fast.calculator.fields import written
 from crc_fast.calculator.prognosis import Calculator, Prognosis
@@ -47,8 +46,7 @@ def by_time(time: float, unit: str | None) -> str:
 def question(calculator: Calculator) -> str:
     scorer = calculator.scorer
     if scorer.horizon is None:
-        classes = scorer.last.classes_
-        label = written(classes.tolist()[class_position(classes, scorer.target)])
+        label = written(scorer.case)
         return f"Risk of {calculator.outcome}" if label in ("1", "True") else f"Chance of “{label}”"
     return f"Risk of {calculator.outcome} {by_time(scorer.horizon, scorer.training.unit)}"
 

@@ -18,6 +18,7 @@ from crc_fast.validation.splits import Split
 from crc_fast.validation.wrappers import HorizonClassifier, innermost
 
 GREEDY = ("crc_fast", "xgboost", "lightgbm")  # for these, n_jobs=None means every core
+UNPREPARED = ("could not convert string to float", "Input X contains NaN")  # scikit-learn's words
 
 GENERATOR = threading.RLock()  # see `shares_a_generator`
 BLAS = threading.Lock()  # see `one_blas_thread`
@@ -117,6 +118,7 @@ def check_model(model: Any, y: Array, questions: Sequence[Question]) -> None:
 
 
 def fit_and_ask(
+    name: Any,
     model: Any,
     X: Any,
     y: Array,
@@ -125,8 +127,10 @@ def fit_and_ask(
     everyone: bool,
     seed: int,
     serial: bool,
-) -> list[Risks]:
+) -> dict[Question, Risks]:
     """The risks of the held-out patients, or of `everyone`, for each question."""
+    if not questions:
+        return {}
     rows, model = split.train(len(y)), fresh_copy(model, seed, serial)
     train, test = (take(X, rows), y[rows]), X if everyone else take(X, split.test)
     try:
@@ -139,9 +143,14 @@ def fit_and_ask(
                     HorizonClassifier(model, horizon=q.horizon, cause=q.cause, random_state=seed)
                     for q in questions
                 )
-                return [copy.fit(*train).risks(test) for copy in copies]
+                risks = [copy.fit(*train).risks(test) for copy in copies]
+                return dict(zip(questions, risks, strict=True))
             model.fit(*train)
-            return [question.put_to(model, test) for question in questions]
+            return {question: question.put_to(model, test) for question in questions}
     except Exception as error:
-        error.add_note(f"This was in fold {split.fold!r} of repeat {split.repeat}.")
+        error.add_note(f"This was {name}, in fold {split.fold!r} of repeat {split.repeat}.")
+        if any(words in str(error) for words in UNPREPARED):
+            error.add_note(
+                "For text and gaps, use make_pipeline(cf.validation.preprocess(), model)."
+            )
         raise

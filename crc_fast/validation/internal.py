@@ -10,20 +10,28 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from crc_fast._core import checks
-from crc_fast._core.cautions import holding, said_once
+from crc_fast._core.cautions import caution, holding, said_once
 from crc_fast._core.outcomes import is_survival
 from crc_fast._core.risk import Risks
 from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.tasks import cluster, n_threads, run_tasks
+from crc_fast._kernels.compiler import Array
 from crc_fast.metrics.cohort import Cohort
 from crc_fast.validation import scores
 from crc_fast.validation.fitting import check_model, fit_and_ask, one_blas_thread
-from crc_fast.validation.questions import Horizons, read_patients, read_questions
+from crc_fast.validation.questions import (
+    Horizons,
+    Question,
+    cause_words,
+    read_patients,
+    read_questions,
+)
 from crc_fast.validation.results import Comparison, Validation
 from crc_fast.validation.splits import Plan, Split, make_plan
-from crc_fast.validation.wrappers import innermost
+from crc_fast.validation.wrappers import innermost, own_cause
 
 Answers = Sequence[Sequence[Risks]]  # to one question: by split, then by learner
+Fit = dict[Question, Risks]  # of one learner in one split, to the questions that it could learn
 
 
 class Options(TypedDict, total=False):
@@ -74,7 +82,8 @@ def validate(model: Any, X: Any, y: Any, **options: Unpack[Options]) -> Validati
     horizon : a time or several
         Without one, a survival model gets the C-index alone. A classifier learns the status at
         each horizon by inverse probability of censoring weights.
-    cause : int, default 1
+    cause : int
+        By default the model's own if it was made for one, and else 1.
     target : the class that is the case
         By default the second of two; of more, each against the rest.
     cv : default 5
@@ -105,6 +114,8 @@ def compare_learners(
         raise TypeError(f"There is no option {name!r} here.{hint}")
     if not isinstance(learners, Mapping) or not learners:
         raise TypeError("learners must be a dict of names and models, with at least one.")
+    if options.get("cause") is None:
+        options["cause"] = own_cause(*learners.values())
     given, names = Settings(**options), list(learners)
     checks.check_level(given.level)
     checks.check_aligned(y=y, groups=given.groups)
@@ -120,18 +131,26 @@ def compare_learners(
     splits = [*plan.splits, *plan.ranking, *[Split(0, "all", rows, rows)] * bootstrap]
     threads = min(n_threads(given.n_jobs), len(splits) * len(names))
     serial = threads > 1 or given.n_jobs is not None or cluster() is not None
+    asked = [learnable(questions, cohorts, split.train(len(y))) for split in splits]
+    seeds = for_fits.integers(2**31, size=len(splits))
     tasks = [
-        (fit_and_ask, model, X, y, questions, split, bootstrap, seed, serial)
-        for split, seed in zip(splits, for_fits.integers(2**31, size=len(splits)), strict=True)
-        for model in learners.values()
+        (fit_and_ask, name, model, X, y, own, split, bootstrap, seed, serial)
+        for split, own, seed in zip(splits, asked, seeds, strict=True)
+        for name, model in learners.items()
     ]
+    skipped = [*skip_notes(questions, asked)]
+    for note in skipped:
+        caution(note, topic=note, stacklevel=2)
     with one_blas_thread(serial):
         fits = said_once(run_tasks(holding, tasks, threads, "Validating", given.progress), 2)
 
     judged, predictions = [], []
-    for q, (question, cohort) in enumerate(zip(questions, cohorts, strict=True)):
+    blanks = [
+        Risks(np.broadcast_to(np.nan, (rows if bootstrap else s.test).size), False) for s in splits
+    ]
+    for question, cohort in zip(questions, cohorts, strict=True):
         own_fits = iter(fits)
-        answers = [[next(own_fits)[q] for _ in names] for _ in splits]
+        answers = [[next(own_fits).get(question, blank) for _ in names] for blank in blanks]
         summary, folds, pooled = judge(cohort, plan, answers)
         tables = scores.with_intervals(summary, given.level), folds, pooled
         judged.append([scores.labelled(table, question.labels) for table in tables])
@@ -140,10 +159,11 @@ def compare_learners(
     summary, folds, pooled = (pd.concat(tables) for tables in zip(*judged, strict=True))
     risks = [pd.concat(tables, ignore_index=True) for tables in zip(*predictions, strict=True)]
 
-    description = f"{plan.description}, {len(y):,} patients"
-    shared, results = tuple(plan_notes(plan, risks)), {}
+    description = f"{plan.description}, {len(y):,} patients{cause_words(y, given.cause)}"
+    shared, results = (*skipped, *plan_notes(plan, fits, len(names))), {}
     for k, (name, model) in enumerate(learners.items()):
-        own, probabilities = scores.scores_of(summary, k), fits[k][0].probabilities
+        own = scores.scores_of(summary, k)
+        probabilities = any(a.probabilities for fit in fits[k :: len(names)] for a in fit.values())
         notes = [*score_notes(name, own, plan)]
         if is_survival(y) and is_classifier(model):
             notes.append(f"{name} learnt from censored patients by inverse probability weights.")
@@ -196,6 +216,18 @@ def tree_curve(
     return table.xs(metric, level="metric", drop_level=False).reset_index("metric")
 
 
+def learnable(questions: list[Question], cohorts: list[Cohort], rows: Array) -> list[Question]:
+    """Those for which these patients have a case, and a control or follow-up to the horizon."""
+
+    def suffice(cohort: Cohort) -> Any:
+        case = cohort.case[rows]
+        if cohort.time is None:
+            return case.any() and not case.all()
+        return case.any() and (not cohort.support or cohort.time[rows].max() == cohort.time.max())
+
+    return [q for q, cohort in zip(questions, cohorts, strict=True) if suffice(cohort)]
+
+
 def judge(cohort: Cohort, plan: Plan, answers: Answers) -> Judgement:
     if plan.scheme == "bootstrap":
         return judge_bootstrap(cohort, plan, answers)
@@ -203,8 +235,8 @@ def judge(cohort: Cohort, plan: Plan, answers: Answers) -> Judgement:
     sets = [(s.test, a) for s, a in zip([*plan.splits, *plan.ranking], answers, strict=True)]
     ranked = plan.ranking or plan.splits
     by_repeat: dict[int, list[Any]] = {}
-    for split, held_out in zip(plan.splits, sets, strict=False):
-        by_repeat.setdefault(split.repeat, []).append(held_out)
+    for split, own in zip(plan.splits, sets, strict=False):
+        by_repeat.setdefault(split.repeat, []).append(own)
     folds = scores.figure_table(cohort, sets[-len(ranked) :])
     repeats = folds
     if len(by_repeat) < n_splits:
@@ -252,7 +284,7 @@ def judge_bootstrap(cohort: Cohort, plan: Plan, answers: Answers) -> Judgement:
 def joined(sets: Sequence[tuple[Any, Sequence[Risks]]]) -> tuple[Any, list[Risks]]:
     rows, answers = zip(*sets, strict=True)
     return np.concatenate(rows), [
-        Risks(np.concatenate([risks.values for risks in own]), own[0].probabilities)
+        Risks(np.concatenate([risks.values for risks in own]), any(r.probabilities for r in own))
         for own in zip(*answers, strict=True)
     ]
 
@@ -277,10 +309,14 @@ def pooled_table(repeats: pd.DataFrame) -> pd.DataFrame:
     return summary.assign(se=np.sqrt(summary["variance"]))[["value", "se"]].reset_index()
 
 
+def held_out(plan: Plan, split: Split, risks: Risks) -> Array:
+    return risks.values[split.test] if plan.scheme == "bootstrap" else risks.values
+
+
 def prediction_table(plan: Plan, answers: Answers, k: int, labels: dict[str, Any]) -> pd.DataFrame:
     sizes = [split.test.size for split in plan.splits]
     risks = [
-        answer[k].values[split.test] if plan.scheme == "bootstrap" else answer[k].values
+        held_out(plan, split, answer[k])
         for split, answer in zip(plan.splits, answers, strict=False)
     ]
     table = pd.DataFrame(
@@ -295,14 +331,28 @@ def prediction_table(plan: Plan, answers: Answers, k: int, labels: dict[str, Any
     return table.take(np.lexsort((table["row"], table["repeat"])))
 
 
-def plan_notes(plan: Plan, predictions: Sequence[pd.DataFrame]) -> Iterator[str]:
+def skip_notes(questions: list[Question], asked: list[list[Question]]) -> Iterator[str]:
+    for question in questions:
+        if n_skipped := sum(question not in own for own in asked):
+            lack = "no case, or no control"
+            if question.horizon is not None:
+                lack = f"no event by the horizon of {question.horizon:g}, or no follow-up past it"
+            yield f"{n_skipped:,} of {len(asked):,} fits give no risks: their patients have {lack}."
+
+
+def plan_notes(plan: Plan, fits: Sequence[Fit], n_learners: int) -> Iterator[str]:
     if plan.ranking:
         yield (
             "A fold of one patient holds no pair, so discrimination comes from "
             f"{len(plan.ranking)} further stratified folds. The papers' figure is in .pooled."
         )
-    unscored = pd.concat([table["row"][table["risk"].isna()] for table in predictions]).nunique()
-    if unscored:
+    lost = [
+        split.test[np.isnan(held_out(plan, split, risks))]
+        for k, split in enumerate(plan.splits)
+        for fit in fits[k * n_learners : (k + 1) * n_learners]
+        for risks in fit.values()
+    ]
+    if unscored := np.unique(np.concatenate(lost)).size:
         yield f"{unscored:,} patients got no risk, and are left out of the scores."
 
 

@@ -14,7 +14,7 @@ from crc_fast._core import checks
 from crc_fast._core.binning import Predictor
 from crc_fast._core.columns import Levels
 from crc_fast._core.profile import Profile
-from crc_fast._core.risk import predict_risk
+from crc_fast._core.risk import class_position, predict_risk
 from crc_fast._core.table import Names, Table, as_names
 from crc_fast._kernels.compiler import Array
 from crc_fast.eaccd import EACCD
@@ -131,6 +131,12 @@ class Scorer:
     @property
     def target(self) -> Any:
         return getattr(self.grouping, "target", None)
+
+    @property
+    def case(self) -> Any:
+        """The class that a classifier's one `risk` is the chance of."""
+        classes = self.last.classes_
+        return classes.tolist()[class_position(classes, self.target)]
 
     def table(self, X: Any, unknown: Names = (), level: float = 0.95) -> pd.DataFrame:
         checks.check_level(level)

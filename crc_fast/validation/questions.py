@@ -60,6 +60,11 @@ def as_rows(X: Any) -> Any:
 
 
 def read_patients(X: Any, y: Any) -> tuple[Any, Array]:
+    if isinstance(y, str) or (np.ndim(y) == 2 and min(np.shape(y)) > 1):
+        raise ValueError(
+            "y must be one column of classes, such as cohort['died'], or a survival outcome from "
+            "cf.outcome(time, event)."
+        )
     checks.check_aligned(X=X, y=y)
     X, y = as_rows(X), np.asarray(y if is_survival(y) else as_column("y", y))
     checks.check_lengths(X=Table.of(X).n_rows, y=len(y))
@@ -68,6 +73,11 @@ def read_patients(X: Any, y: Any) -> tuple[Any, Array]:
         return X, y
     checks.check_present("y", y)
     return X, np.array(y.tolist()) if y.dtype == object and not isinstance(y[0], str) else y
+
+
+def cause_words(y: Array, cause: int) -> str:
+    """For a title, where there is more than one."""
+    return f", cause {cause}" if is_survival(y) and read_survival(y).event.max() > 1 else ""
 
 
 def read_questions(y: Array, horizon: Horizons, cause: int, target: Any) -> list[Question]:

@@ -101,6 +101,7 @@ def make_plan(
     ):
         if value is not None and scheme not in users:
             takers = checks.listed(user for user in users if user != "given")
+            takers += ", or a splitter such as GroupKFold" * ("given" in users)
             raise ValueError(f"{name}= has no effect with this cv. It goes with cv={takers}.")
     repeats = REPEATS.get(scheme, 1) if n_repeats is None else n_repeats
     checks.check_count("n_repeats", repeats, least=2 if scheme == "bootstrap" else 1)

@@ -11,6 +11,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from crc_fast._core.checks import listed, nearest_hint
 from crc_fast._core.columns import factorize, holds_numbers, label_key
 from crc_fast._core.outcomes import read_survival
 from crc_fast._core.profile import Profile
@@ -29,6 +30,15 @@ def innermost(model: Any) -> Any:
     if isinstance(model, CompleteCases):
         return innermost(model.model)
     return innermost(model.estimator) if is_search(model) else model
+
+
+def own_cause(*models: Any) -> int:
+    """The cause that models were made for, such as that whose risk is cut into groups; else 1."""
+    lasts = [innermost(getattr(model, "best_estimator_", model)) for model in models]
+    causes = sorted({last.cause for last in lasts if hasattr(last, "cause")})
+    if len(causes) > 1:
+        raise ValueError(f"The learners are for the causes {listed(causes)}. Pick one with cause=.")
+    return causes[0] if causes else 1
 
 
 def is_search(model: Any) -> bool:
@@ -129,6 +139,14 @@ def gaps_in(name: Any, column: Any) -> Array:
     return np.array([not label_key(label) for label in labels] + [True])[positions]
 
 
+def with_columns(frame: pd.DataFrame, names: list[Any], what: str) -> pd.DataFrame:
+    """A model's predictors, in its order."""
+    for name in names:
+        if name not in frame:
+            raise ValueError(f"{what} has no column {name!r}.{nearest_hint(name, frame.columns)}")
+    return frame[names]
+
+
 class CompleteCases(BaseEstimator):
     """Fits a model to the patients with no gap in `X`. The others get a missing risk."""
 
@@ -181,7 +199,7 @@ class CompleteCases(BaseEstimator):
         check_is_fitted(self)
         X = as_rows(X)
         if isinstance(X, pd.DataFrame):
-            X = X[self.training_.binning.names]
+            X = with_columns(X, self.training_.binning.names, "X")
         answers: Array = np.full((len(X), *width), np.nan, kind)
         if (rows := self._complete(X)).size:
             answers[rows] = call(take(X, rows))

@@ -52,7 +52,7 @@ def test_every_saved_model_answers_a_blank_form_and_a_full_one(name):
     assert 'class="figure' in full
     assert "nan" not in full
     assert ("<svg" in full) == (
-        name in {"BARTSurvival", "Cox", "EACCD", "Recalibrated", "RiskGroups"}
+        name in {"BARTSurvival", "Cox", "EACCD", "Recalibrated", "RiskGroups", "Scaler"}
     )
 
 

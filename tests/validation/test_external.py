@@ -126,6 +126,20 @@ def test_a_recalibrated_survival_model_stands_in_for_the_original(cohort, cox):
     assert held_out["observed_expected"] == pytest.approx(1, abs=0.02)
 
 
+def test_training_may_be_the_whole_table(trial):
+    X, y = trial[["node4", "age"]], trial["died"]
+    model = LogisticRegression().fit(X, y)
+    exact, whole = (
+        cf.validate_external(model, trial[["age", "sex"]], y, unknown="node4", training=(old, y))
+        for old in (X, trial)
+    )
+    assert repr(whole) == repr(exact)
+    with pytest.raises(ValueError, match="training has no column 'node4'"):
+        cf.validate_external(model, X, y, training=(X[["age"]], y))
+    with pytest.raises(ValueError, match="cannot average"):  # with no warning that it will
+        cf.validate_external(model, X[["age"]], y)
+
+
 def test_encoding_and_imputing_by_hand():
     X = pd.DataFrame({"x": [1, 2, 9, np.nan], "site": ["left", "Left", "right", None]})
     assert Encoder().fit_transform(X).to_dict("list") == {
@@ -164,6 +178,8 @@ def test_complete_cases_leave_the_others_unscored_and_say_so(cohort, trial):
     result = cf.validate(CompleteCases(model), X, y, cv=2)
     assert result.predictions["risk"].notna().tolist() == whole.tolist()
     assert "18 patients got no risk" in repr(result)
+    with pytest.raises(ValueError, match="no column 'nodes'"):
+        CompleteCases(model).fit(X, y).predict_proba(X.drop(columns="nodes"))
 
 
 def test_a_classifier_is_judged_on_censored_patients_too(cohort, trial):

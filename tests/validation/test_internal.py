@@ -197,6 +197,58 @@ def test_a_centre_without_follow_up_is_reported(data):
     assert "1 folds lack" in repr(result)
 
 
+@pytest.mark.parametrize("model", [cf.linear.Cox(), LogisticRegression()])
+def test_a_split_that_cannot_learn_a_horizon_spares_the_others(data, model):
+    X, _, y = data
+    rows, longest = np.arange(929), y["months"] > 90
+    tests = [longest | (rows % 2 == 0), rows % 2 == 0, rows % 2 == 1]
+    cv = [(rows[~test], rows[test]) for test in tests]
+    with pytest.warns(UserWarning, match="1 of 3 fits give no risks.* horizon of 90"):
+        result = cf.validate(model, X, y, horizon=[36, 90], cv=cv)
+    for horizon, splits in {36: cv, 90: cv[1:]}.items():
+        expected = cf.validate(model, X, y, horizon=horizon, cv=splits).scores
+        found = result.scores[result.scores["horizon"] == horizon]
+        pd.testing.assert_series_equal(found["value"], expected["value"])
+    unscored = result.predictions.query("risk != risk")
+    assert unscored[["repeat", "horizon"]].value_counts().to_dict() == {(0, 90): tests[0].sum()}
+    assert result.probabilities
+    assert "1 of 3 fits" in repr(result)
+    assert "patients got no risk" not in repr(result)
+
+
+def test_a_bootstrap_sample_without_a_case_is_left_out():
+    X, y = np.random.default_rng(0).normal(size=(60, 1)), np.arange(60) < 2
+    with pytest.warns(UserWarning, match="of 31 fits give no risks.* no case") as said:
+        result = cf.validate(
+            LogisticRegression(), X, y, cv="bootstrap", n_repeats=30, random_state=0
+        )
+    skipped = int(str(said.pop(UserWarning).message).split()[0])
+    assert result.scores.loc["auc", "n_folds"] == 30 - skipped
+    assert result.scores["value"].notna().all()
+
+
+def test_a_model_is_judged_on_the_cause_that_it_was_made_for(data, trial):
+    X = data[0][["age"]]
+    y = cf.outcome(trial["dfs_months"], np.where(trial["recurred"], 1, 2 * trial["died"]))
+    groups = cf.RiskGroups(cf.linear.Cox(), horizon=60, cause=2, cv=2, random_state=0).fit(X, y)
+    external = cf.validate_external(groups, X, y, horizon=60)
+    np.testing.assert_array_equal(external.predictions["risk"], groups.predict_risk(X))
+    options = {"horizon": 60, "cv": 2, "random_state": 0}
+    held_out = cf.validate(groups, X, y, **options)
+    expected = cf.validate(cf.linear.Cox(), X, y, cause=2, **options)
+    pd.testing.assert_frame_equal(held_out.scores, expected.scores)
+    assert all(result.description.endswith("cause 2") for result in (external, held_out))
+    with pytest.raises(ValueError, match="causes 1, 2"):
+        compare_learners({"a": groups, "b": cf.EACCD()}, X, y, **options)
+
+
+@pytest.mark.parametrize("column", ["rx", "nodes"])
+def test_a_learner_that_takes_no_text_or_gaps_is_named_with_the_mend(trial, column):
+    learners = {"ours": cf.linear.Logistic(ridge=1), "theirs": LogisticRegression()}
+    with pytest.raises(ValueError, match=r"(?s)This was theirs, in fold.*preprocess\(\)"):
+        compare_learners(learners, trial[[column]], trial["died"], cv=2, random_state=0)
+
+
 def test_the_curve_of_trees(data):
     curve = tree_curve(cf.BARTClassifier(**QUICK), *data[:2], n_trees=[1, 20], random_state=0)
     alone = cf.validate(cf.BARTClassifier(n_trees=20, **QUICK), *data[:2], random_state=0)
@@ -210,6 +262,9 @@ def test_the_curve_of_trees(data):
         ({"model": LinearRegression()}, "regressor"),
         ({"y": np.linspace(0, 1, 929)}, "continuous"),
         ({"y": cf.outcome(np.arange(929), np.arange(929) % 2)}, "needs horizon"),
+        ({"y": (np.arange(929), np.arange(929) % 2)}, "cf.outcome"),
+        ({"y": pd.DataFrame({"time": np.arange(929), "event": 1})}, "cf.outcome"),
+        ({"y": "died"}, "one column of classes"),
         ({"horizon": 60}, "survival outcome"),
         ({"cv": "centres"}, "needs groups"),
         ({"groups": np.arange(929)}, "no effect"),

@@ -21,7 +21,7 @@ from crc_fast._core.table import Table, as_names
 from crc_fast._kernels.compiler import Array
 from crc_fast.validation.questions import Question, read_patients
 from crc_fast.validation.transport.cohorts import check_follow_up, check_levels, profile_of
-from crc_fast.validation.wrappers import gaps_in
+from crc_fast.validation.wrappers import gaps_in, with_columns
 
 DONORS = 64  # training patients who lend their values of a lacking predictor
 
@@ -64,16 +64,13 @@ class Arrival:
     def of(cls, model: Any, X: Any, y: Any, unknown: Any, training: Any) -> Self:
         check_is_fitted(model)
         (X, y), old = read_patients(X, y), None
-        if training is None:
-            profile = profile_of(model)
-        elif isinstance(training, tuple | list) and len(training) == 2:
-            old, old_y = read_patients(*training)
-            profile = Profile.of(old, old_y)
-        else:
-            raise TypeError("training must be the pair (X, y) that the model was fitted to.")
+        profile = profile_of(model)
+        names = profile.binning.names if profile else [*getattr(model, "feature_names_in_", [])]
+        if training is not None:
+            old, profile = read_training(training, names)
+            names = profile.binning.names
         check_times(model, profile, y)
         unknown = [*dict.fromkeys([*getattr(model, "unknown_", ()), *as_names(unknown)])]
-        names = profile.binning.names if profile else [*getattr(model, "feature_names_in_", [])]
         named = bool(names) and names != [*range(len(names))]
         if names and not (named and isinstance(X, pd.DataFrame)):
             table = Table.matching(np.asarray(X), names, named, type(model).__name__)
@@ -82,22 +79,28 @@ class Arrival:
             if name not in names:
                 hint = nearest_hint(name, names)
                 raise ValueError(f"unknown= names {name!r}, which is not a predictor.{hint}")
+        found = lacking(X, [name for name in names if name not in unknown]) if named else []
         if named:
-            unknown += lacking(X, [name for name in names if name not in unknown])
+            unknown += found
             if len(unknown) >= len(names):
                 raise ValueError(f"X has none of the model's predictors: {listed(names)}.")
             X = X[[name for name in names if name not in unknown]]
         if profile:
             check_levels(profile, Table.of(X), unknown)
-        if not unknown or averages_itself(model):
-            return cls(model, X, y, profile, unknown, None)
-        if old is None or not named:
+        borrows = bool(unknown) and not averages_itself(model)
+        if borrows and (old is None or not named):
             raise ValueError(
                 f"X lacks {listed(unknown)}, and {type(model).__name__} cannot average over a "
                 "predictor by itself. validate_external does it, given training=(X, y): the frame "
                 "that the model was fitted to."
             )
-        return cls(model, X, y, profile, unknown, donors(old, unknown))
+        if found:
+            warnings.warn(
+                f"The new cohort lacks {listed(found)}, so the risks are averaged over the "
+                f"training patients' values. Pass unknown={found!r} if that is intended.",
+                stacklevel=3,
+            )
+        return cls(model, X, y, profile, unknown, donors(old, unknown) if borrows else None)
 
     def risks(self, question: Question) -> Risks:
         if self.donors is None:
@@ -113,6 +116,16 @@ class Arrival:
             risks = question.put_to(self.model, filled[self.training.binning.names])
             total += risks.values * count
         return risks._replace(values=total / len(lent))
+
+
+def read_training(training: Any, names: list[Hashable]) -> tuple[Any, Profile]:
+    """If the model knows its predictors' `names`, the other columns are no part of it."""
+    if not isinstance(training, tuple | list) or len(training) != 2:
+        raise TypeError("training must be the pair (X, y) that the model was fitted to.")
+    X, y = read_patients(*training)
+    if isinstance(X, pd.DataFrame) and names != [*range(len(names))]:
+        X = with_columns(X, names, "training")
+    return X, Profile.of(X, y)
 
 
 def check_times(model: Any, profile: Profile | None, y: Array) -> None:
@@ -135,12 +148,6 @@ def lacking(X: pd.DataFrame, names: list[Hashable]) -> list[Hashable]:
             raise ValueError(f"X has {spellings[label_key(name)]!r} for {name!r}. Rename it.")
         if name not in X or gaps_in(name, table.column(name)).all():
             found.append(name)
-    if found and len(found) < len(names):
-        warnings.warn(
-            f"The new cohort lacks {listed(found)}, so the risks are averaged over the training "
-            f"patients' values. Pass unknown={found!r} if that is intended.",
-            stacklevel=4,
-        )
     return found
 
 

@@ -13,10 +13,11 @@ from crc_fast._core.table import Names, Table
 from crc_fast._kernels.compiler import Array
 from crc_fast.validation import scores
 from crc_fast.validation.fitting import library
-from crc_fast.validation.questions import Horizons, Question, read_questions
+from crc_fast.validation.questions import Horizons, Question, cause_words, read_questions
 from crc_fast.validation.results import ExternalValidation
 from crc_fast.validation.transport import cohorts
 from crc_fast.validation.transport.arrival import Arrival, last_of
+from crc_fast.validation.wrappers import own_cause
 
 
 def validate_external(
@@ -25,7 +26,7 @@ def validate_external(
     y: Any,
     *,
     horizon: Horizons = None,
-    cause: int = 1,
+    cause: int | None = None,
     target: Any = None,
     unknown: Names = (),
     training: tuple[Any, Any] | None = None,
@@ -45,6 +46,7 @@ def validate_external(
     """
     checks.check_level(level)
     new = Arrival.of(model, X, y, unknown, training)
+    cause = own_cause(model) if cause is None else cause
     classes = getattr(last_of(model), "classes_", [0])
     if is_survival(new.y) and target is None and isinstance(classes[0], str):
         raise ValueError(f"Say which class is the event with target=: {checks.listed(classes)}.")
@@ -64,8 +66,9 @@ def validate_external(
         columns = {"row": rows, **question.labels, "risk": risks.values, "supported": supported}
         predictions.append(pd.DataFrame(columns))
     made = pd.concat(predictions, ignore_index=True)
+    patients = f"{table.n_rows:,} patients{cause_words(new.y, cause)}"
     return ExternalValidation(
-        f"{type(last_of(model)).__name__}: external cohort, {table.n_rows:,} patients",
+        f"{type(last_of(model)).__name__}: external cohort, {patients}",
         scores.scores_of(pd.concat(tables)),
         made,
         tuple(notes(new, made, supported)),
