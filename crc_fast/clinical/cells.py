@@ -3,9 +3,11 @@
 import re
 import string
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,7 @@ _IDENTIFIER = re.compile(
 _MEASURE = re.compile(r"\b(months?|days?|years?|time|age|size|nodes?|count|survival)\b")
 
 _PLAIN = {ord("−"): "-"} | {ord(c) + 0xFEE0: c for c in string.digits + string.ascii_letters}
+LONG_DECIMAL = r"^-?\d+\.\d{4,}(e[+-]?\d+)?$"
 _GROUPS = r"[1-9]\d{0,2}(%s\d{3})+"
 _NUMBER = r"[+-]?((\d+|{groups})({mark}\d*)?|{mark}\d+)(e[+-]?\d+)?|[+-]?inf"
 _POINT = _NUMBER.format(groups=_GROUPS % "[, ']", mark=r"\.")
@@ -57,39 +60,44 @@ class Spelling:
     to_blank: str = "list it in missing="  # how the caller can make a value a gap
 
 
+def end_to_end(columns: Iterable[Any]) -> Any:
+    """The words of Arrow columns: a dictionary array's distinct values, or else every cell."""
+    parts = ([c.dictionary] if isinstance(c, pa.DictionaryArray) else c.chunks for c in columns)
+    return pa.chunked_array(chain.from_iterable(parts), pa.string())
+
+
 class Vocabulary:
-    """The distinct values of a table's text columns, end to end, and what each can be."""
+    """The words of a table's text columns, end to end, and what each can be."""
 
     def __init__(self, columns: dict[int, Any], spelling: Spelling, sep: str | None) -> None:
         self.spelling, self.sep = spelling, sep
-        self.codes = {i: column.indices.to_numpy() for i, column in columns.items()}
-        values = [column.dictionary for column in columns.values()]
-        ends = np.cumsum([len(each) for each in values], dtype=int).tolist()
+        coded = {i: c for i, c in columns.items() if isinstance(c, pa.DictionaryArray)}
+        rows = np.arange(max(map(len, columns.values()), default=0))
+        self.codes = {i: coded[i].indices.to_numpy() if i in coded else rows for i in columns}
+        ends = list(accumulate(len(coded[i].dictionary if i in coded else rows) for i in columns))
         self.spans = dict(zip(columns, map(slice, [0, *ends], ends), strict=False))
-        words = pc.utf8_trim_whitespace(pa.chunked_array(values, pa.string()).combine_chunks())
+        words = pc.utf8_trim_whitespace(end_to_end(columns.values()).combine_chunks())
+        self.written = _long_decimals(words, spelling.missing)
+        self.decimals = self.written.is_valid().to_numpy(zero_copy_only=False)
         # Long decimals, which fill a table of measurements, seldom repeat and are all of one kind.
-        # They are converted at once, and one of them answers every other question for them all.
-        long_decimal = pc.match_substring_regex(words, r"^-?\d+\.\d{4,}(e[+-]?\d+)?$")
-        if spelling.missing:
-            named = pc.is_in(words, pa.array([*map(str.lower, spelling.missing)]))
-            long_decimal = pc.and_not(long_decimal, named)
-        self.written, self.decimals = words, long_decimal.to_numpy(zero_copy_only=False)
-        if self.decimals.any():
-            words = pc.if_else(long_decimal, words[self.decimals.argmax()], words)
+        # They are converted at once, and the first answers every other question for them all.
+        first, asked = np.flatnonzero(self.decimals)[:1], ~self.decimals
+        asked[first] = True
         # Columns of a matrix share their values, so these are made distinct once more.
-        encoded = words.dictionary_encode()
-        self.index = encoded.indices.to_numpy()
-        self.words = _tidy(encoded.dictionary)
+        encoded = words.take(np.flatnonzero(asked)).dictionary_encode()
+        self.words, self.index = _tidy(encoded.dictionary), np.empty(len(words), np.int32)
+        self.index[asked] = encoded.indices.to_numpy()
+        self.index[self.decimals] = self.index[first]
         self.lower = pc.utf8_lower(self.words)
 
         gaps = {*MISSING, *map(str.lower, spelling.missing)} - {*map(str.lower, spelling.levels)}
         self.blank = self._flags(pc.equal(self.lower, ""))
         self.missing = self._flags(pc.is_in(self.lower, pa.array(list(gaps), pa.string())))
         self.point, self.comma = self._matches(_POINT), self._matches(_COMMA)
-        digits = self._flags(pc.ascii_is_decimal(self.lower))
-        length = self._flags(pc.binary_length(self.lower))
-        self.padded = digits & (length > 1) & self._flags(pc.starts_with(self.lower, "0"))
-        self.long = digits & (length > 15)
+        digits, length = pc.ascii_is_decimal(self.lower), pc.binary_length(self.lower)
+        zero = pc.and_(pc.starts_with(self.lower, "0"), pc.greater(length, 1))
+        self.padded = self._flags(pc.and_(digits, zero))
+        self.long = self._flags(pc.and_(digits, pc.greater(length, 15)))
 
     def _flags(self, flags: Any) -> Array:
         return flags.to_numpy(zero_copy_only=False)[self.index]
@@ -102,9 +110,7 @@ class Vocabulary:
         return (pc.utf8_lower(words) if lower else words).to_pandas()
 
     def _spelled(self, places: Array) -> Any:
-        tidy = self.words.take(self.index[places])
-        decimals = self.decimals[places]
-        return pc.if_else(decimals, self.written.take(places), tidy) if decimals.any() else tidy
+        return pc.coalesce(self.written.take(places), self.words.take(self.index[places]))
 
     def _numbers(self, pattern: str, grouping: str) -> tuple[Array, Array]:
         """Each word's value, and whether it is written as a whole number."""
@@ -124,7 +130,8 @@ class Vocabulary:
     @cached_property
     def by_point(self) -> tuple[Array, Array]:
         numbers, whole = self._numbers(_POINT, ",")
-        numbers[self.decimals] = self.written.filter(self.decimals).cast(pa.float64())
+        values = self.written.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        np.copyto(numbers, values, where=self.decimals)
         return numbers, whole
 
     @cached_property
@@ -174,7 +181,8 @@ class Vocabulary:
     def typed(self, i: int, name: str) -> Any:
         at, codes = self.spans[i], self.codes[i]
         known = ~self.missing[at]
-        words, identifies = _words_of(name), names_an_identifier(name)
+        words = _words_of(name)
+        identifies = bool(_IDENTIFIER.search(words))
         if fit := self._marks_that_fit(i):
             if self.long[at].any() or self._keeps_zeros(i, words, identifies):
                 return self.text(i)
@@ -195,7 +203,7 @@ class Vocabulary:
         padded = self.padded[self.spans[i]]
         if not padded.any() or (_MEASURE.search(words) and not identifies):
             return False
-        unique = np.bincount(self.codes[i]).max() == 1
+        unique = pd.Index(self.index[self.spans[i]][self.codes[i]]).is_unique
         numbered = words.endswith((" number", " no", " nr", " code"))
         return identifies or numbered or unique or self._values(i, padded).str.len().max() > 4
 
@@ -273,7 +281,7 @@ class Vocabulary:
         numeric = (self.point[at] | self.comma[at]) & known
         dressed = self.dressed[at] & known
         alone = dressed.any() and (numeric | dressed)[known].all()
-        if alone and (numeric.any() or dressed.sum() >= FEWEST_NUMBERS):
+        if alone and (numeric.any() or self._values(i, dressed).nunique() >= FEWEST_NUMBERS):
             raise AmbiguousColumn(
                 f"has {self._values(i, dressed)[0]!r}. Write it as a plain number: brackets may "
                 "mean a minus or a doubt, and 45% may be 45 or 0.45"
@@ -297,7 +305,7 @@ class Vocabulary:
             words = self._values(i, strays)
             # Among a few codes, a word that is common, or that is "None", is one more level.
             rare = rows[fits].sum() > 50 * rows[strays].sum() and words[0].lower() != "none"
-            if rare or fits.sum() >= max(fewest, 2 * len(words)):
+            if rare or self._values(i, fits).nunique() >= max(fewest, 2 * words.nunique()):
                 raise AmbiguousColumn(f"has {words[0]!r} among {kind}. Correct it, or {mend}")
 
     def row(self, row: int) -> dict[int, str]:
@@ -322,11 +330,21 @@ class Vocabulary:
         words, level = self._values(i, known), pd.factorize(self._values(i, known, lower=True))[0]
         if len(words) > level.max(initial=-1) + 1:
             counts = pd.Series(np.bincount(codes, minlength=len(known))[known])
+            counts = counts.groupby(words).transform("sum")
             words = words[counts.groupby(level).transform("idxmax")]
         distinct = pd.Categorical(words)
         recoded = np.full(len(known), -1, distinct.codes.dtype)
         recoded[known] = distinct.codes
         return pd.Categorical.from_codes(recoded[codes], dtype=distinct.dtype, validate=False)
+
+
+def _long_decimals(words: Any, missing: tuple[str, ...]) -> Any:
+    """A view in which all other words are null. A copy would take longer than the parsing."""
+    chosen = pc.match_substring_regex(words, LONG_DECIMAL)
+    if missing:
+        chosen = pc.and_not(chosen, pc.is_in(words, pa.array([*map(str.lower, missing)])))
+    buffers = [chosen.buffers()[1], *words.buffers()[1:]]
+    return pa.Array.from_buffers(pa.string(), len(words), buffers)
 
 
 def _tidy(words: Any) -> Any:

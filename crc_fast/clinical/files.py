@@ -19,12 +19,14 @@ import pyarrow.compute as pc
 
 from crc_fast._core.checks import listed
 from crc_fast._core.extras import import_extra
+from crc_fast.clinical.cells import LONG_DECIMAL, end_to_end
 
 MAX_BYTES = 2_000_000_000
 MAX_WORKBOOK_BYTES = 500_000_000
 MAX_CELLS = 250_000_000
 MAX_WORKBOOK_CELLS = 20_000_000
 TOP_ROWS = 50  # the header is among these
+WIDE = 1000  # columns
 TEXT = pa.dictionary(pa.int32(), pa.string())
 # Other code pages, read as Windows-1252, give runs of accents, or signs such as ³ and £ in words.
 _GARBLED = re.compile(r"[¡-ÿ]{4}|[³¹¼¾£¥¯][a-zà-öø-ÿ]{2}|[a-z][³¹¿][a-z]")
@@ -47,7 +49,7 @@ class Layout:
 @dataclass(frozen=True)
 class Cells:
     names: list[str]
-    columns: list[Any]  # text is an Arrow dictionary array; what the file has typed is a Series
+    columns: list[Any]  # text is an Arrow array; what the file has typed is a Series
     sep: str | None = None
 
 
@@ -146,21 +148,31 @@ def _delimited(data: bytes, layout: Layout) -> Cells:
     start = len("".join(lines[:above]).encode())
     if start == len(data):
         raise ValueError("It has a header but no rows.")
+    width = len(names)
+    types = _types([row for row, _ in top[skipped:] if len(row) == width], width)
     try:
-        table = _split(pa.py_buffer(data)[start:], sep, len(names))
+        table = _split(pa.py_buffer(data)[start:], sep, types)
     except pa.ArrowInvalid:
-        squared = _squared(data[start:], sep, len(names), above, layout.pad)
-        table = _split(pa.py_buffer(squared), sep, len(names))
-    _check_size(table.num_rows * len(names), MAX_CELLS, "cells")
-    columns = [column.combine_chunks() for column in table.columns]
+        squared = _squared(data[start:], sep, width, above, layout.pad)
+        table = _split(pa.py_buffer(squared), sep, types)
+    _check_size(table.num_rows * width, MAX_CELLS, "cells")
+    columns = [c.combine_chunks() if c.type == TEXT else c for c in table.columns]
     if data.find(b'"', start) >= 0:
         _check_quotes(columns, sep, data)
     return Cells(names, columns, sep)
 
 
-def _split(body: Any, sep: str, width: int) -> Any:
+def _types(rows: list[list[str]], width: int) -> list[Any]:
+    """A dictionary gains nothing on long decimals, or on the short columns of a wide matrix."""
+    pattern, rows = (_FIGURES, rows[:2]) if width > WIDE else (re.compile(LONG_DECIMAL), rows)
+    plain = {i for row in rows for i, cell in enumerate(row) if pattern.fullmatch(cell)}
+    return [pa.string() if i in plain else TEXT for i in range(width)]
+
+
+def _split(body: Any, sep: str, types: list[Any]) -> Any:
     from pyarrow import csv as arrow_csv
 
+    width = len(types)
     keys = list(map(str, range(width)))
     return arrow_csv.read_csv(
         body,
@@ -173,7 +185,7 @@ def _split(body: Any, sep: str, width: int) -> Any:
             newlines_in_values=True,
             invalid_row_handler=lambda row: "error" if row.text.strip(f"{sep} \t\x1a") else "skip",
         ),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, TEXT)),
+        arrow_csv.ConvertOptions(column_types=dict(zip(keys, types, strict=True))),
     )
 
 
@@ -200,7 +212,7 @@ def _squared(body: bytes, sep: str, width: int, above: int, pad: bool) -> bytes:
 
 def _check_quotes(columns: list[Any], sep: str, data: bytes) -> None:
     """Refuse a quotation mark that was left open, and so made one cell of the rows below it."""
-    values = pa.chunked_array([column.dictionary for column in columns])
+    values = end_to_end(columns)
     for value in values.filter(pc.match_substring_regex(values, "[\r\n]")).to_pylist():
         holds_row = any(line.count(sep) == len(columns) - 1 for line in value.splitlines()[1:])
         # In a narrow table, a note of several lines can look like a row by chance.
@@ -210,7 +222,7 @@ def _check_quotes(columns: list[Any], sep: str, data: bytes) -> None:
 
 def _header(rows: list[list[str]], layout: Layout) -> tuple[list[str], int]:
     """Find the names of the columns, and the number of rows that come before the data."""
-    rows = [[cell.strip() for cell in row] for row in rows]
+    rows = [list(map(str.strip, row)) for row in rows]
     used = [i for i, row in enumerate(rows) if any(row)]
     if not used:
         raise ValueError("It is empty.")

@@ -358,6 +358,20 @@ def test_a_sources_untidy_measurement_is_no_categorical(tmp_path):
     assert read_cohort(path)["CEA"].dtype != "category"
 
 
+def test_a_wide_table_is_typed_as_a_narrow_one(read, monkeypatch):
+    rows = [f"0{k % 3},{k},1.{k:05},{'aB'[k > 2] if k else 1}" for k in range(9)]
+    content = "\n".join(["code,n,x,word", *rows, "01,NA,1.5,A", "02,9,,a"])
+    narrow = read(content)
+    monkeypatch.setattr(files, "WIDE", 1)
+    assert_frame_equal(read(content), narrow)
+
+
+def test_a_word_that_repeats_among_long_decimals_is_refused(read):
+    content = "id,x\n" + "".join(f"1,0.{k:05}\n2,pending\n" for k in range(9))
+    with pytest.raises(ValueError, match="'pending' among numbers"):
+        read(content)
+
+
 def test_long_decimals_keep_their_own_values(read):
     content = "id,x,y\n1.00010,0.12345,a\n1.0001,-9.9999,2.50001\n2,1.5000e-07,B\n3,1.5,3.50001\n"
     frame = read(content, missing="-9.9999")
