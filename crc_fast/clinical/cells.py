@@ -30,7 +30,7 @@ _IDENTIFIER = re.compile(
 )
 _MEASURE = re.compile(r"\b(months?|days?|years?|time|age|size|nodes?|count|survival)\b")
 
-_PLAIN = {ord("−"): "-"} | {ord(c) + 0xFEE0: c for c in string.digits + string.ascii_letters}
+_PLAIN = {ord("−"): "-"} | {ord(c) + 0xFEE0: c for c in string.digits + string.ascii_letters + ".-"}
 LONG_DECIMAL = r"^-?\d+\.\d{4,}(e[+-]?\d+)?$"
 _GROUPS = r"[1-9]\d{0,2}(%s\d{3})+"
 _NUMBER = r"[+-]?((\d+|{groups})({mark}\d*)?|{mark}\d+)(e[+-]?\d+)?|[+-]?inf"

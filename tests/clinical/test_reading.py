@@ -50,7 +50,7 @@ SAVED = {
     "space before a quote": CLEAN.replace("id,", "id, ").replace(",None", ', "None"'),
     "empty column": CLEAN.replace("\n", ",\n"),
     "rows that end in a delimiter": CLEAN.replace("\n", ",\n").replace("surgery,", "surgery"),
-    "full-width forms": CLEAN.replace("61", "\uff16\uff11").replace("Deep", "\uff24eep", 1),
+    "full-width forms": CLEAN.replace("2.5", "\uff12\uff0e\uff15").replace("Deep", "\uff24eep", 1),
     "spaces": CLEAN.replace(",", " ,\u00a0"),
     "split accent": CLEAN.replace("ô", "o\u0302", 1),
     "guarded zeros": CLEAN.replace("007", '="007"'),
