@@ -110,7 +110,8 @@ class Vocabulary:
         return (pc.utf8_lower(words) if lower else words).to_pandas()
 
     def _spelled(self, places: Array) -> Any:
-        return pc.coalesce(self.written.take(places), self.words.take(self.index[places]))
+        tidy = self.words.take(self.index[places])
+        return pc.coalesce(self.written.take(places), tidy) if self.decimals[places].any() else tidy
 
     def _numbers(self, pattern: str, grouping: str) -> tuple[Array, Array]:
         """Each word's value, and whether it is written as a whole number."""
@@ -189,7 +190,7 @@ class Vocabulary:
             if identifies and self.has_fraction[at].any():  # 1.1 and 1.10 are two patients
                 return self.text(i)
             numbers, whole = self.by_point if self._mark(i, fit) == "." else self.by_comma
-            if (whole[at] | ~known).all() and known[codes].all():
+            if (whole[at] | ~known).all() and (known.all() or known[codes].all()):
                 return np.where(known, numbers[at], 0).astype(np.int64)[codes]
             return numbers[at][codes]
         if identifies:
@@ -203,9 +204,10 @@ class Vocabulary:
         padded = self.padded[self.spans[i]]
         if not padded.any() or (_MEASURE.search(words) and not identifies):
             return False
+        if identifies or words.endswith((" number", " no", " nr", " code")):
+            return True
         unique = pd.Index(self.index[self.spans[i]][self.codes[i]]).is_unique
-        numbered = words.endswith((" number", " no", " nr", " code"))
-        return identifies or numbered or unique or self._values(i, padded).str.len().max() > 4
+        return unique or self._values(i, padded).str.len().max() > 4
 
     def _mark(self, i: int, fit: str) -> str:
         marked = self.has_mark[self.spans[i]]
