@@ -11,6 +11,7 @@ from crc_fast.plot import parts, style
 from crc_fast.plot.style import Axes
 
 BELOW, KEY = 42, 28  # in points: from the axis to the table's heading, and a sample of a line
+MAX_CENSORED = 500  # beyond which their ticks run together
 
 
 def survival_curves(
@@ -19,6 +20,7 @@ def survival_curves(
     horizon: float | None = None,
     until: float | None = None,
     bands: bool | None = None,
+    censored: bool | None = None,
     at_risk: bool = True,
     order: Sequence[Any] | None = None,
     ax: Axes | None = None,
@@ -26,8 +28,9 @@ def survival_curves(
     """Kaplan–Meier or cumulative incidence curves: one, or a dict by label from best to worst.
 
     A dotted line marks `horizon`, and the axis ends at `until`, or else with follow-up. `bands`
-    shades the intervals; by default, for up to four curves. `order` is all the labels from best
-    to worst, so that a group keeps its colour in a figure that lacks another.
+    shades the intervals; by default, for up to four curves. `censored` puts a tick where follow-up
+    ended; by default, for up to 500 such patients. `order` is all the labels from best to worst,
+    so that a group keeps its colour in a figure that lacks another.
     """
     groups = parts.by_label(curves)
     for curve in groups.values():
@@ -45,6 +48,12 @@ def survival_curves(
         raise ValueError(f"until must be a time above 0; got {until!r}.")
     (kind,), (unit,), n = kinds, units, len(groups)
     end = until or max(c.table["time"].iloc[-1] for c in groups.values()) or 1
+    lost = {
+        label: c.table[(c.table["censored"] > 0) & (c.table["time"] <= end)]
+        for label, c in groups.items()
+    }
+    if censored is None:
+        censored = sum(rows["censored"].sum() for rows in lost.values()) <= MAX_CENSORED
     ax, lines, top = style.axes(ax, (6.4, 4.2 + 0.15 * n * at_risk)), [], 0.01
     for label, curve in groups.items():
         colour = style.graded(len(order))[k := order.index(label)]
@@ -53,6 +62,9 @@ def survival_curves(
         time, shaded = table["time"], n <= 4 if bands is None else bands
         look = style.line(k) | {"color": colour}
         lines += ax.step(time, table["value"], where="post", **look)
+        if censored:
+            marks = {"marker": "|", "s": 30, "linewidths": 0.6, "clip_on": False}
+            ax.scatter(lost[label]["time"], lost[label]["value"], color=colour, **marks)
         if shaded:
             ax.fill_between(
                 time, table["low"], table["high"], step="post", color=colour, **parts.BAND

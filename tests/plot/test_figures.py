@@ -79,6 +79,20 @@ def test_survival_curves_have_their_steps_and_numbers_at_risk(trial, y, ax, n):
     assert [(t.xy[0], t.get_text()) for t in ax.texts if t.get_text().isdigit()] == followed
 
 
+def test_ticks_mark_the_censored_on_their_curve_unless_they_are_many(ax):
+    def ticks(n_copies, **options):
+        y = cf.outcome(
+            np.repeat([1, 2, 3, 3, 4, 9], n_copies), np.repeat([1, 0, 1, 0, 1, 0], n_copies)
+        )
+        ax.clear()
+        plot.survival_curves(metrics.kaplan_meier(y), until=5, bands=False, ax=ax, **options)
+        return [point for marks in ax.collections for point in marks.get_offsets().tolist()]
+
+    np.testing.assert_allclose(ticks(250), [[2, 5 / 6], [3, 5 / 8]])
+    assert ticks(251) == ticks(1, censored=False) == []
+    assert len(ticks(251, censored=True)) == 2
+
+
 def test_a_long_curve_is_thinned_without_moving_it(ax):
     time = np.random.default_rng(0).exponential(size=100_000)
     curve = metrics.cumulative_incidence(cf.outcome(time, np.ones(time.size, int)))
