@@ -51,6 +51,19 @@ def test_a_cluster_gives_the_local_results(client):
         pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
 
 
+def test_a_whole_study_gives_the_local_tables(client, trial):
+    from distributed import get_task_stream
+
+    options = {"predictors": ["t", "node4"], "horizon": 60, "effort": "quick", "progress": False}
+    local = cf.studies.staging(trial, **options)
+    with joblib.parallel_config(backend="dask"), get_task_stream(client) as stream:
+        remote = cf.studies.staging(trial, **options)
+    assert any("perform" in str(task["key"]) for task in stream.data)
+    assert (remote.finding, [*remote.tables]) == (local.finding, [*local.tables])
+    for name, table in local.tables.items():
+        pd.testing.assert_frame_equal(remote.tables[name], table, check_exact=True)
+
+
 def test_the_data_reach_a_worker_once_and_survive_its_death(client, tmp_path):
     class Data:
         """Each copy that is unpickled gets a name of its own."""

@@ -6,7 +6,10 @@ import pandas as pd
 import pytest
 
 import crc_fast as cf
+from crc_fast.report import Figure
+from crc_fast.studies.bart import protocol
 from crc_fast.studies.bart.groups import strata
+from crc_fast.studies.setting import prepare
 
 QUICK = {"horizon": 60, "effort": "quick", "progress": False}
 
@@ -54,6 +57,17 @@ def test_groups_are_compared_within_stage_with_and_without_the_predictors(awkwar
     n_drawn = sum(name.startswith("groups_in_stage") for name in awkward[0].figures)
     assert n_drawn == groups["stage"].nunique() - 1  # less the row for all
     assert not (groups["low"] == groups["high"]).any()
+
+
+@pytest.mark.parametrize("times", [0, 1])
+def test_the_selection_is_drawn_only_if_something_was_chosen(trial, monkeypatch, times):
+    table = pd.DataFrame({"inclusion": 0.5, "times_selected": [times, 0]}, ["age", "sex"])
+    table["selected"] = table["times_selected"] > 0
+    monkeypatch.setattr(protocol, "selection_stability", lambda *_, **__: table)
+    setting = prepare(trial, predictors=["age", "sex"], **QUICK)
+    chosen, parts = protocol.select(setting, setting.cohort.X, trial["died"])
+    assert chosen == (["age"] if times else ["age", "sex"])
+    assert sum(isinstance(part, Figure) for part in parts) == times
 
 
 def test_odd_names_are_drawn(awkward):

@@ -51,6 +51,24 @@ def test_noise_flatters_only_the_papers_protocol():
     assert "no better than chance" in report.finding
 
 
+def test_the_finding_owns_to_groups_whose_risks_at_the_horizon_are_out_of_order():
+    """Two fifths of one kind die at once, and all of the other kind in the second year."""
+    k = np.arange(200)
+    months = np.r_[np.where(k % 5 < 2, 1 + k / 100, 100), np.where(k % 10, 13 + k / 20, 3)]
+    cohort = pd.DataFrame({"kind": np.repeat([*"ab"], 200), "os_months": months})
+    cohort["os_event"] = 1 * (months < 100)
+    for horizon, risks, unsure in (12, [0.4, 0.1], True), (22, [0.4, 0.91], False):
+        report = staging(cohort, predictors="kind", **QUICK | {"horizon": horizon})
+        np.testing.assert_allclose(report.tables["groups"]["observed"], risks)
+        assert ("the order is unsure" in report.finding) == unsure
+
+
+def test_a_level_whose_patients_are_in_no_group_has_no_empty_profile():
+    cohort = trial.assign(node4=trial["node4"].mask(trial["t"] == "T1"))
+    report = staging(cohort, predictors=["t", "node4"], **QUICK)
+    assert [*report.tables["level_profiles"].loc["t"].index] == ["T2", "T3", "T4"]
+
+
 def test_a_factor_that_the_external_cohort_lacks_is_left_out_there_alone():
     report = staging(first, predictors=FACTORS, external=second.drop(columns="nodes"), **QUICK)
     assert "learnt without nodes" in report.finding

@@ -28,6 +28,10 @@ def study(cohort, **options):
     return cf.studies.survival_classes(cohort, **given | options)
 
 
+def part(report, name):
+    return next(each for each in report.sections[1].parts[1:] if getattr(each, "name", "") == name)
+
+
 def test_the_planted_predictor_is_kept_and_holds_elsewhere():
     cohort = simulate(400, 0)
     report = study(cohort, external=simulate(400, 1).drop(columns="site"))
@@ -49,3 +53,16 @@ def test_a_thin_class_is_joined_by_default_and_refused_if_asked_for():
     report = study(cohort, predictors=["noise"])
     assert [*report.tables["classes"].index] == ["1: up to 5 years", "2: over 5 years"]
     assert "were joined" in report.sections[1].parts[0]
+    assert "change" in report.tables["performance"].index.unique("stage")
+    shown = part(report, "performance")
+    assert shown.shown.shape[1] == 1
+    assert "Screening changed none" in shown.note
+
+
+@pytest.mark.parametrize("competing", [True, False])
+def test_the_table_of_classes_says_where_deaths_of_other_causes_are(competing):
+    cohort = simulate(200, 0)
+    cohort = cohort if competing else cohort.replace({"cause": {2: 0}})
+    table = part(study(cohort, predictors=["noise"]), "classes")
+    assert ("another cause took first is in the last class" in table.note) == competing
+    assert table.frame["n"].iloc[-1] == len(cohort.query("years > 5 or cause == 2"))
