@@ -1,10 +1,13 @@
 """The papers' learners, as pipelines that take a clinical frame and are tuned in each fold."""
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
+import joblib
+from joblib.parallel import get_active_backend
 from sklearn import ensemble
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -71,13 +74,14 @@ class Workshop:
     seed: int
     class_weight: str | None
     kernel: str
+    n_folds: int  # of a grid search
 
     def tuned(self, model: Any, *, costly: bool = False, **grid: Sequence[Any]) -> Any:
         """A costly learner is tuned only with the paper's effort."""
         model.set_params(**{name: values[0] for name, values in grid.items()})
         if self.level <= costly:
             return model
-        folds = StratifiedKFold((3, 5)[self.level - 1], shuffle=True, random_state=self.seed)
+        folds = StratifiedKFold(self.n_folds, shuffle=True, random_state=self.seed)
         return GridSearchCV(model, grid, scoring="roc_auc", cv=folds, error_score="raise")
 
     def weighted(self, model: Any) -> Any:
@@ -125,7 +129,7 @@ class Workshop:
     def adaboost(self) -> Any:
         """Its probabilities huddle around a half, whatever the risk."""
         grid: dict[str, Any] = {
-            "n_estimators": [50 if self.level else 15, 100, 200],
+            "n_estimators": [50 if self.level else 15, 100, 150],
             "learning_rate": [0.1, 1],
         }
         return ScoreOnly(self.tuned(self.plain_adaboost(), costly=True, **grid))
@@ -153,11 +157,13 @@ class Workshop:
         return [("svm", svm), ("forest", self.plain_forest()), ("ada", self.plain_adaboost())]
 
     def stacking(self) -> Any:
+        """The last step is tuned on the members' held-out scores, which no C would change."""
         last = LogisticRegression(class_weight=self.class_weight, max_iter=1000)
+        last = self.tuned(last, costly=True, C=[1, 0.1])
         model = ensemble.StackingClassifier(
             self.members(self.plain_svm()), last, cv=(2, 3, 5)[self.level]
         )
-        return self.weighted(self.tuned(model, costly=True, final_estimator__C=[1, 0.1]))
+        return self.weighted(model)
 
     def voting(self) -> Any:
         svm = CalibratedClassifierCV(self.plain_svm(), cv=3, ensemble=False)
@@ -203,7 +209,8 @@ def learners(
     checks.check_choice("effort", effort, EFFORTS)
     balanced = study == "biomarker_model"
     weights, kernel = ("balanced", "linear") if balanced else (None, "rbf")
-    shop = Workshop(EFFORTS.index(effort), random_state, weights, kernel)
+    n_folds = 5 if balanced and effort == "paper" else 3  # only that paper states a number
+    shop = Workshop(EFFORTS.index(effort), random_state, weights, kernel, n_folds)
     models, notes = {}, [WEIGHTED] * balanced
     for name in LISTS[study] if names is None else names:
         checks.check_choice("A learner", name, RECIPES)
@@ -216,6 +223,15 @@ def learners(
         ready = isinstance(model, Pipeline)
         models[name] = model if ready else Pipeline([("prepare", prepare), ("learn", model)])
     return Learners(models, notes)
+
+
+def in_processes(effort: Effort) -> AbstractContextManager[Any]:
+    """Where grids are searched: on joblib's processes, unless the user chose another backend.
+
+    scikit-learn's ensembles hold Python's lock, so threads gain nothing. Only the paper's effort
+    repays the seconds that processes take to start.
+    """
+    return joblib.parallel_config(get_active_backend()[0]) if effort == "paper" else nullcontext()
 
 
 def seeing(columns: Sequence[Hashable], model: Any) -> Pipeline:

@@ -1,10 +1,14 @@
+import os
 import sys
 
+import joblib
 import numpy as np
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 
 import crc_fast as cf
-from crc_fast.studies.learners import LISTS, learners, stage_alone
+from crc_fast._core.tasks import run_tasks
+from crc_fast.studies.learners import LISTS, in_processes, learners, stage_alone
 
 PREDICTORS = ["rx", "age", "nodes", "t"]
 
@@ -36,6 +40,34 @@ def test_a_grid_is_searched(cohort):
     search = model.fit(np.c_[X["nodes"], noise], y[y.dtype.names[0]])[-1]
     assert len(search.cv_results_["params"]) == 4
     assert (search.best_estimator_.coef_ == 0).sum() > 5
+
+
+def test_the_stack_is_tuned_without_refitting_its_members(cohort, monkeypatch):
+    fit, forests = RandomForestClassifier.fit, []
+
+    def small(self, *given):
+        forests.append(self)
+        return fit(self.set_params(n_estimators=2), *given)
+
+    monkeypatch.setattr(RandomForestClassifier, "fit", small)
+    model = learners("biomarker_model", names=["stacking"], effort="paper").models["stacking"]
+    X, y = cohort
+    stack = (
+        model.set_params(learn__model__ada__n_estimators=2).fit(X, y[y.dtype.names[0]])[-1].model_
+    )
+    assert len(forests) == 5 + 1
+    assert [*stack.final_estimator_.cv_results_["param_C"]] == [1, 0.1]
+
+
+def test_the_papers_grids_go_to_processes_unless_the_user_chose_threads():
+    def here(effort):
+        with in_processes(effort):
+            return os.getpid() in run_tasks(os.getpid, [(), ()], 2, "", False)
+
+    assert here("standard")
+    assert not here("paper")
+    with joblib.parallel_config(backend="threading"):
+        assert here("paper")
 
 
 def test_a_missing_extra_is_noted(monkeypatch):

@@ -9,7 +9,7 @@ from crc_fast import metrics, plot
 from crc_fast.linear import Cox
 from crc_fast.report import Figure, Section, Table
 from crc_fast.studies.bart.common import SHORT, can_rank, sample, survival_model
-from crc_fast.studies.learners import learners, seeing, stage_alone
+from crc_fast.studies.learners import in_processes, learners, seeing, stage_alone
 from crc_fast.studies.sections import drawing, scores_table
 from crc_fast.studies.setting import Setting
 from crc_fast.validation import Comparison, compare_learners, tree_curve
@@ -114,7 +114,8 @@ def rivals(setting: Setting) -> Section:
     scheme: dict[str, Any] = setting.by_effort(
         {"cv": 3}, {"cv": "splits", "n_repeats": 10}, {"cv": "splits", "n_repeats": 100}
     )
-    comparison = compare_learners(models, X, y, **scheme, **shared)
+    with in_processes(setting.effort):
+        comparison = compare_learners(models, X, y, **scheme, **shared)
     sizes = setting.by_effort((5, 20, 100), *[(5, 10, 20, 50, 100, 200, 500)] * 2)
     model = survival_model(setting).set_params(**setting.by_effort(SHORT, SHORT, {}))
     curve = tree_curve(model, X, y, n_trees=sizes, **shared)

@@ -169,6 +169,7 @@ def judge(
     area = auc(truth, risks, n_boot=n_boot, random_state=seed, n_jobs=1, progress=False)
     calls = at_cutoff(truth, model.predict(new), 1)
     search = getattr(model[-1], "model_", model[-1])
+    search = getattr(search, "final_estimator_", search)
     return {
         **{"AUC": area.value, "low": area.low, "high": area.high},
         **{

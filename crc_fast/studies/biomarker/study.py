@@ -21,7 +21,7 @@ from crc_fast.studies.biomarker import models
 from crc_fast.studies.biomarker.candidates import Candidates, find_candidates
 from crc_fast.studies.enrolment import Cohort
 from crc_fast.studies.guards import identifiers_of
-from crc_fast.studies.learners import learners
+from crc_fast.studies.learners import in_processes, learners
 from crc_fast.studies.sections import methods, n_events, participants
 from crc_fast.studies.setting import Options, Setting, studying
 
@@ -75,8 +75,9 @@ def biomarker_model(
             return Report(TITLE, finding, [patients, *sections, last])
         markers = models.Markers(setting, joined(first, candidates), first.y, [*first.X])
         rivals = learners("biomarker_model", effort=setting.effort, random_state=setting.seed)
-        finding, performance = models.honest(markers, rivals)
-        flattering, published = models.as_published(markers, rivals)
+        with in_processes(setting.effort):
+            finding, performance = models.honest(markers, rivals)
+            flattering, published = models.as_published(markers, rivals)
         outside = [models.elsewhere(markers, joined(c, candidates), c.y) for c in others]
         further = f"There were also {len(candidates.names):,} candidate molecules."
         sections = [
