@@ -55,4 +55,6 @@ def precompile() -> None:
     for weights in "gehan", "logrank", "peto":
         staging = cf.EACCD(dissimilarity=weights).fit(few[["t", "n"]], y)
     staging.separation()
+    causes = cf.outcome(few["os_months"], died * (1 + (noise > 0)))
+    cf.linear.Cox().fit(few[["log_hazard"]], causes).predict_risk(few, 12)
     cf.biomarkers.screen_survival(few[["log_hazard"]], y)

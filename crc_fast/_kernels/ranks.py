@@ -19,11 +19,18 @@ def rank(values: Array) -> Ranking:
     values = np.ascontiguousarray(values, np.float64)
     order, ranks = np.empty(values.size, int32), np.empty(values.size, int32)
     keys, row_mask = np.empty(values.size, int64), (1 << values.size.bit_length()) - 1
-    pack_keys(values, row_mask, keys)
-    keys.sort()  # in vector registers, which an argsort cannot fill as well
-    if not unpack_keys(values, row_mask, keys, order):
-        order[:] = np.argsort(values, kind="stable")
-        np.take(values, order, out=keys.view(np.float64))
+
+    def sort(values: Array) -> bool:
+        pack_keys(values, row_mask, keys)
+        keys.sort()  # in vector registers, which an argsort cannot fill as well
+        return unpack_keys(values, row_mask, keys, order)
+
+    if not sort(values):  # then by the last bits first, and that order is kept among equal keys
+        bits = values.view(int64)
+        last = np.where(values < 0, ~bits, bits) & row_mask
+        rows = np.sort(last << values.size.bit_length() | np.arange(values.size)) & row_mask
+        sort(values[rows])
+        order[:] = rows[order]
     return Ranking(order, ranks, count_smaller(keys.view(np.float64), order, ranks))
 
 
@@ -71,7 +78,7 @@ def unpack_keys(values: Array, row_mask: int, keys: Array, order: Array) -> bool
 
     Give up if there are too many of those.
     """
-    ordered, budget = keys.view(np.float64), 8 * keys.size
+    ordered, budget = keys.view(np.float64), 2 * keys.size
     for k in range(keys.size):
         order[k] = keys[k] & row_mask
         ordered[k] = values[order[k]]

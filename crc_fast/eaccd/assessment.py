@@ -17,6 +17,7 @@ from crc_fast.metrics.comparison import compare
 from crc_fast.metrics.concordance import c_index
 from crc_fast.metrics.curves import LifeTable
 from crc_fast.metrics.estimate import TOO_FEW, Estimate
+from crc_fast.metrics.significance import log_rank
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,13 +113,6 @@ def separation(better: LifeTable, worse: LifeTable) -> tuple[float, bool]:
     pair = better.net(), worse.net()
     if not any(life.events.any() for life in pair):
         return 1.0, False
-    samples = [
-        stats.CensoredData(
-            life.time.repeat(life.events.astype(int)),
-            right=life.time.repeat(life.censored.astype(int)),
-        )
-        for life in pair
-    ]
     end = min(life.time[life.at_risk >= TOO_FEW].max(initial=-1) for life in pair)
     times = np.union1d(better.time, worse.time)
     (risk_a, se_a), (risk_b, se_b) = (
@@ -129,6 +123,8 @@ def separation(better: LifeTable, worse: LifeTable) -> tuple[float, bool]:
         for life in pair
     )
     lead, noise = risk_b - risk_a, 2 * np.hypot(se_a, se_b)
-    return float(stats.logrank(*samples).pvalue), bool(
-        (lead > noise).any() and (lead < -noise).any()
-    )
+    events, at_risk = np.zeros((2, times.size, 2))
+    for k, life in enumerate(pair):
+        events[times.searchsorted(life.time), k] = life.events
+        at_risk[:, k] = np.append(life.at_risk, 0)[life.time.searchsorted(times)]
+    return log_rank(events, at_risk)[2], bool((lead > noise).any() and (lead < -noise).any())

@@ -6,11 +6,9 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core import checks
-from crc_fast._core.cautions import caution
 from crc_fast._core.outcomes import read_survival
 from crc_fast._core.profile import Profile
 from crc_fast._core.survival import SurvivalMixin
@@ -18,7 +16,8 @@ from crc_fast._core.table import Names, Table, as_names, one_row_a_patient, reco
 from crc_fast._kernels.compiler import Array
 from crc_fast.linear.design import Design
 from crc_fast.linear.incidence import Hazard, Hazards
-from crc_fast.linear.likelihood import UNBOUNDED, check_ridge
+from crc_fast.linear.likelihood import check_ridge, warn_if_unbounded
+from crc_fast.linear.matrices import take_rows
 from crc_fast.metrics.concordance import c_index
 from crc_fast.metrics.curves import log_log_interval
 
@@ -75,22 +74,16 @@ class Cox(SurvivalMixin, BaseEstimator):
             raise ValueError("Every patient is censored, so there is no hazard to model.")
 
         design = Design.learn(table, self.splines, self.reference)
-        matrix = design.matrix(table) - design.means
+        order = np.argsort(time)  # once, so that each cause reads the rows nearly in turn
+        matrix, time, event = take_rows(design.matrix(table), order), time[order], event[order]
+        matrix -= design.means
         causes, times = np.unique(event[event > 0]).astype(np.int64), np.unique(time[event > 0])
         hazards = tuple(Hazard.fit(matrix, time, event == k, times, self.ridge) for k in causes)
         self.design_, self.causes_, self.hazards_ = design, causes, Hazards(times, hazards)
         self.training_ = Profile.of(table, y)
         record_features(self, design.names)
-        ratios = self.hazard_ratios()
-        if len(loose := ratios[ratios["note"] == UNBOUNDED]):
-            names = [f"{row.predictor}: {row.term}" for row in loose.itertuples()]
-            caution(
-                f"There is no finite hazard ratio for {checks.listed(dict.fromkeys(names))}, as "
-                "when a level has no events of a cause. Merge rare levels, or pass ridge=1.",
-                ConvergenceWarning,
-                topic="no finite hazard ratio",
-                stacklevel=2,
-            )
+        advice = "when a level has no events of a cause. Merge rare levels, or pass ridge=1."
+        warn_if_unbounded(self.hazard_ratios(), "hazard ratio", advice)
         return self
 
     def hazard_ratios(self, *, level: float = 0.95) -> pd.DataFrame:

@@ -70,13 +70,14 @@ class Term:
             if reference is not None:
                 raise ValueError(f"{name!r} holds numbers. For a reference, make it categorical.")
             values = as_numbers(name, column)
-            if not (known := values[~np.isnan(values)]).size:
+            values.sort()  # in vector registers, and so quicker than np.median
+            if not (known := values[: values.searchsorted(np.nan)]).size:
                 return blank
             term = replace(
                 blank,
                 levels=None,
                 knots=blank.knots if knots is None else place_knots(name, known, knots),
-                median=float(np.median(known)),
+                median=float(known[[(known.size - 1) // 2, known.size // 2]].mean()),
                 has_gaps=known.size < values.size,
             )
         else:
@@ -85,7 +86,7 @@ class Term:
             levels, codes = Levels.learn(name, column, MAX_LEVELS)
             if not codes.any():
                 return blank
-            order = np.unique(codes[codes > 0]).tolist()
+            order = (1 + np.flatnonzero(np.bincount(codes)[1:])).tolist()
             if isinstance(column.dtype, pd.CategoricalDtype):
                 given = dict.fromkeys(levels.lookup(column.categories.tolist(), 0).tolist())
                 order = [code for code in given if code in order]
@@ -115,13 +116,14 @@ class Term:
         if self.levels is None:
             values = as_numbers(self.name, column)
             gaps = np.isnan(values)
-            block = spline_basis(np.where(gaps, self.median, values), self.knots)
+            values[gaps] = self.median
+            block = spline_basis(values, self.knots)
         elif not self.levels.labels:  # it was all gaps, so not even its kind is known
             return np.empty((len(column), 0))
         else:
             codes, unseen = self.levels.encode(self.name, column, UNSEEN)
             gaps = codes == 0
-            block = (codes[:, None] == np.arange(2, len(self.levels.labels) + 1)).astype(float)
+            block = (codes == np.arange(2, len(self.levels.labels) + 1)[:, None]).T.astype(float)
             block[codes == UNSEEN] = self.means[: block.shape[1]]
             if unseen:
                 caution(
@@ -131,7 +133,7 @@ class Term:
                     stacklevel=2,
                 )
         if self.has_gaps:
-            block = np.column_stack([block, gaps])
+            block = np.vstack([block.T, gaps]).T
             if self.levels is not None:
                 block[codes == UNSEEN] = self.means
         elif gaps.any():
@@ -203,26 +205,21 @@ class Design:
                 )
         return pd.DataFrame(rows, columns=["predictor", "term", "reference"])
 
-    def matrix(self, table: Table, unknown: Collection[Hashable] = ()) -> Array:
+    def matrix(
+        self, table: Table, unknown: Collection[Hashable] = (), *, intercept: bool = False
+    ) -> Array:
         """Rows × columns. The predictors named in `unknown` are not read, and take their means."""
         for name in unknown:
             if name not in self.names:
                 hint = nearest_hint(name, self.names)
                 raise ValueError(f"unknown= names {name!r}, which is not a predictor.{hint}")
-        matrix = np.tile(self.means, (table.n_rows, 1))
+        matrix = np.empty((table.n_rows, intercept + self.means.size), order="F")
+        ones, columns = np.hsplit(matrix, [int(intercept)])
+        ones[:] = 1
         for term, span in zip(self.terms, self.spans.values(), strict=True):
-            if term.name not in unknown:
+            if term.name in unknown:
+                columns[:, span] = term.means
+            else:
                 mend = f" If it was never recorded, pass unknown=[{term.name!r}]."
-                matrix[:, span] = term.encode(table.column(term.name, mend))
+                columns[:, span] = term.encode(table.column(term.name, mend))
         return matrix
-
-
-def independent_columns(matrix: Array) -> Array:
-    """Mark the columns of a centred matrix that are no combination of earlier ones."""
-    left = matrix.T @ matrix
-    floor, kept = 1e-10 * left.diagonal(), np.zeros(len(left), bool)
-    for j in range(len(left)):
-        if left[j, j] > floor[j]:
-            kept[j] = True
-            left[j:, j:] -= np.outer(left[j:, j], left[j:, j] / left[j, j])
-    return kept

@@ -15,9 +15,9 @@ from crc_fast._core.extras import import_extra
 from crc_fast._core.labels import read_labels
 from crc_fast._core.table import Table, one_row_a_patient
 from crc_fast._kernels.compiler import Array
-from crc_fast.linear.design import independent_columns
 from crc_fast.linear.likelihood import ALIASED
 from crc_fast.linear.logistic import LogOdds
+from crc_fast.linear.matrices import independent_columns
 
 MAX_STEPS = 2000
 RARE = 0.15  # the leverage of a patient in a level of six or fewer
@@ -172,9 +172,10 @@ class Firth(LogOdds):
         checks.check_aligned(X=X, y=y, sample_weight=sample_weight)
         classes, codes = read_labels(y, most=2)
         table, y = one_row_a_patient(Table.of(X), classes[codes], sample_weight)
-        matrix, codes = self._learn(table, y, self.splines, self.reference)
+        codes = self._learn(table, y, self.splines, self.reference)
+        matrix = self.design_.matrix(table)
         centred = (matrix - self.design_.means) * (np.ptp(matrix, axis=0) > 0)
-        used = independent_columns(centred)
+        used = independent_columns(centred.T @ centred)
         if used.sum() + 1 >= codes.size:
             raise ValueError(
                 f"The predictors make {matrix.shape[1]:,} columns, too many for {codes.size:,} "

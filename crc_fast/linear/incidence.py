@@ -8,7 +8,10 @@ import numpy as np
 from scipy.special import exprel
 
 from crc_fast._kernels.compiler import Array
-from crc_fast.linear.likelihood import Coefficients, RiskSets
+from crc_fast._kernels.linear.competing import incidences
+from crc_fast.linear.likelihood import Coefficients
+from crc_fast.linear.matrices import blocks
+from crc_fast.linear.risk_sets import RiskSets, Shares
 
 BLOCK = 1 << 17  # rows × times at once
 MAX_PERIODS, PERIOD_EVENTS = 50, 10
@@ -38,13 +41,14 @@ class Hazard:
 
     @classmethod
     def fit(cls, matrix: Array, time: Array, case: Array, times: Array, ridge: float) -> Self:
-        coefficients = Coefficients.fit(matrix, time, case, ridge)
-        sets = RiskSets(time, case, relative_hazard(matrix, coefficients))
-        at, steps = times.searchsorted(sets.times)[sets.at], 1 / sets.totals
+        sets = RiskSets(time, case)
+        coefficients, matrix = Coefficients.fit(matrix, sets, ridge), sets.arrange(matrix)
+        shares = Shares(sets, matrix, relative_hazard(matrix, coefficients))
+        at, steps = times.searchsorted(sets.times)[sets.at], 1 / shares.totals
         n_periods = int(np.clip(at.size // PERIOD_EVENTS, 1, MAX_PERIODS))
         of_event = np.arange(at.size) * n_periods // at.size
-        centres = np.zeros((n_periods, matrix.shape[1]))
-        np.add.at(centres, of_event, sets.means(matrix) * steps[:, None])
+        firsts = of_event.searchsorted(np.arange(n_periods))
+        centres = np.add.reduceat(shares.means * steps[:, None], firsts)
         period = np.zeros(times.size, np.int64)
         period[at] = of_event
         return cls(
@@ -121,8 +125,8 @@ class Hazards:
         return self.relative(matrix) @ baselines
 
     def in_blocks(self, function: Callable[[Array], Array], matrix: Array) -> Array:
-        size = max(1, BLOCK // self.times.size)
-        return np.concatenate([function(matrix[k : k + size]) for k in range(0, len(matrix), size)])
+        parts = blocks(len(matrix), BLOCK // self.times.size)
+        return np.concatenate([function(matrix[rows]) for rows in parts])
 
     def survival(self, matrix: Array, times: Array) -> Array:
         return np.exp(-self.cumulative(matrix, self.passed(times)))
@@ -137,13 +141,9 @@ class Hazards:
         passed = self.passed(times)
         if len(self.causes) == 1:
             return -np.expm1(-self.cumulative(matrix, passed))
-
-        def curves(block: Array) -> Array:
-            before, ours, total = self.path(block, passed.max(), k)
-            rises = np.pad(before * ours * exprel(-total), [(0, 0), (1, 0)])
-            return rises.cumsum(axis=1)[:, passed].clip(max=1)
-
-        return self.in_blocks(curves, matrix)
+        ends, places = np.unique(passed, return_inverse=True)
+        steps = np.column_stack([cause.steps for cause in self.causes])
+        return incidences(self.relative(matrix), steps, k, ends)[:, places].clip(max=1)
 
     def areas(self, matrix: Array, horizon: float) -> Array:
         """Under each flat stretch of the survival curve, up to the horizon."""

@@ -8,12 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csc_array
-from scipy.special import chdtrc, ndtr, ndtri
+from scipy.special import ndtr, ndtri
+from sklearn.exceptions import ConvergenceWarning
 
-from crc_fast._core.checks import check_level
+from crc_fast._core.cautions import caution
+from crc_fast._core.checks import check_level, listed
 from crc_fast._kernels.compiler import Array
-from crc_fast.linear.design import independent_columns
+from crc_fast.linear.matrices import only_columns, standardize, take_rows, varying_columns
+from crc_fast.linear.risk_sets import RiskSets, Shares
+from crc_fast.metrics.significance import chi_squared
 
 # A faint penalty on the variance of the log hazard moves an ordinary coefficient by about
 # 10⁻⁴ / events of itself, and stops one whose likelihood rises for ever. The first owes next to
@@ -37,33 +40,28 @@ class Coefficients:
     log_likelihood: float
 
     @classmethod
-    def fit(cls, matrix: Array, time: Array, case: Array, ridge: float = 0.0) -> Self:
+    def fit(cls, matrix: Array, sets: RiskSets, ridge: float = 0.0) -> Self:
         width = matrix.shape[1]
         values, (covariance, slack) = np.zeros(width), np.zeros((2, width, width))
-        if not case.any():
+        if not sets.events.size:
             return cls(values, covariance, slack, np.zeros(width, bool), 0.0)
-        # Only the last event time that a patient reaches matters.
-        stage = np.unique(time[case]).searchsorted(time, "right")
-        rows = np.argsort(2 * stage + case, kind="stable")[np.count_nonzero(stage == 0) :]
-        matrix = matrix.take(rows, axis=0)
-        varies = np.ptp(matrix, axis=0) > 1e-12 * np.abs(matrix[0])
-        matrix -= matrix.mean(axis=0)
-        matrix *= varies
-        if not ridge and varies.sum() >= time.size:
+        matrix = sets.arrange(matrix)
+        varies = varying_columns(matrix)
+        if not ridge and varies.sum() >= sets.n_patients:
             raise ValueError(
-                f"The predictors make {width:,} columns, too many for {time.size:,} patients. "
-                "Select some of them, or pass ridge=."
+                f"The predictors make {width:,} columns, too many for {sets.n_patients:,} "
+                "patients. Select some of them, or pass ridge=."
             )
-        used = varies if ridge else independent_columns(matrix)
-        scale = np.sqrt(np.einsum("ij,ij->j", matrix, matrix)[used] / len(rows))
-        matrix = matrix.compress(used, axis=1)
-        matrix /= scale
-        faint = FAINT / len(rows) * (matrix.T @ matrix)
+        used, _, scale, correlations = standardize(
+            matrix, np.ones(len(matrix)), varies, keep_collinear=ridge > 0
+        )
+        matrix, faint = only_columns(matrix, used), FAINT * correlations
         best, inverse, log_likelihood = maximize(
-            partial(derivatives, matrix, stage[rows], case[rows]),
+            partial(derivatives, matrix, sets, take_rows(matrix, sets.events).sum(axis=0)),
             matrix,
+            np.zeros(scale.size),
             faint + ridge * np.eye(scale.size),
-            f"The Cox model of {scale.size:,} columns and {case.sum():,} events",
+            f"The Cox model of {scale.size:,} columns and {sets.events.size:,} events",
         )
         block, inverse = np.ix_(used, used), inverse / scale[:, None]
         values[used], covariance[block] = best / scale, inverse / scale
@@ -97,42 +95,43 @@ class Coefficients:
         return chi_squared(self.values[at], self.covariance[np.ix_(at, at)])
 
 
+def warn_if_unbounded(ratios: pd.DataFrame, kind: str, advice: str) -> None:
+    """For the caller of `fit`. `ratios` is a model's table of hazard or odds ratios."""
+    if len(loose := ratios[ratios["note"] == UNBOUNDED]):
+        names = dict.fromkeys(f"{row.predictor}: {row.term}" for row in loose.itertuples())
+        caution(
+            f"There is no finite {kind} for {listed(names)}, as {advice}",
+            ConvergenceWarning,
+            topic=f"no finite {kind}",
+            stacklevel=3,
+        )
+
+
 def check_ridge(ridge: Any) -> None:
     if not isinstance(ridge, numbers.Real) or not 0 <= float(ridge) < np.inf:
         raise ValueError(f"ridge must be a number of 0 or more; got {ridge!r}.")
 
 
-def chi_squared(values: Array, covariance: Array) -> tuple[float, int, float]:
-    """χ² for values that should be 0, its degrees of freedom and p."""
-    if not (varies := covariance.diagonal() > 0).any():
-        return np.nan, 0, np.nan
-    scale = np.sqrt(covariance.diagonal()[varies])
-    sizes, axes = np.linalg.eigh(covariance[np.ix_(varies, varies)] / np.outer(scale, scale))
-    real = sizes > 1e-10
-    statistic = float(((values[varies] / scale @ axes)[real] ** 2 / sizes[real]).sum())
-    return statistic, int(real.sum()), float(chdtrc(real.sum(), statistic))
-
-
 def derivatives(
-    matrix: Array, time: Array, case: Array, values: Array
+    matrix: Array, sets: RiskSets, observed: Array, values: Array
 ) -> tuple[float, Array, Array]:
-    """The log likelihood, its slope, and the information."""
+    """The log likelihood, its slope, and the information. `observed` totals the cases' rows."""
     log_hazard = matrix @ values
     log_hazard -= log_hazard.max()
-    sets = RiskSets(time, case, np.exp(log_hazard))
-    ones = np.ones(sets.at.size)
-    slope = (case - sets.expected(ones)) @ matrix
-    return log_hazard[case].sum() - np.log(sets.totals).sum(), slope, sets.information(matrix, ones)
+    shares, ones = Shares(sets, matrix, np.exp(log_hazard)), np.ones(sets.events.size)
+    log_likelihood = log_hazard[sets.events].sum() - np.log(shares.totals).sum()
+    return log_likelihood, observed - shares.means.sum(axis=0), shares.information(ones)
 
 
 def maximize(
     differentiate: Callable[[Array], tuple[float, Array, Array]],
     matrix: Array,
+    start: Array,
     penalty: Array,
     name: str,
 ) -> tuple[Array, Array, float]:
     """Coefficients, covariance and log likelihood, by Newton steps, halved until they gain."""
-    best, step = np.zeros((2, len(penalty)))
+    best, step = start, np.zeros(start.size)
     highest: Any = -np.inf
     for _ in range(MAX_STEPS):
         tried = best + step
@@ -152,44 +151,3 @@ def maximize(
         moves = matrix @ step.reshape(-1, matrix.shape[1]).T  # a column for each equation
         step /= max(1, np.abs(moves).max() / LONGEST_STEP)
     raise ValueError(f"{name} did not converge. Use fewer predictors, or pass ridge=1.")
-
-
-class RiskSets:
-    """Sums over those at risk, with a row for each event in order of time.
-
-    As Efron has it, the k-th of d tied events finds k / d of each of them already gone.
-    """
-
-    def __init__(self, time: Array, case: Array, hazard: Array) -> None:
-        self.times, ties = np.unique(time[case], return_counts=True)
-        self.stage = self.times.searchsorted(time, "right")  # how many of them a patient reaches
-        self.at = np.arange(ties.size).repeat(ties)  # each event's place among the times
-        self.gone = (np.arange(self.at.size) - (ties.cumsum() - ties)[self.at]) / ties[self.at]
-        self.case, self.hazard = case, hazard
-        size = self.times.size + 1  # the cases of a stage are totalled apart from the others
-        entries = hazard, self.stage + size * case, np.arange(time.size + 1)
-        self.into_stages = csc_array(entries, (2 * size, time.size))
-        self.totals = self.total(np.ones(time.size))
-
-    def total(self, values: Array) -> Array:
-        """Of hazard times a value by patient, or times each row of several."""
-        by_stage = (self.into_stages @ values.T).T.reshape(*values.shape[:-1], 2, -1)
-        tied = by_stage[..., 1, :]
-        at_risk = by_stage.sum(axis=-2)[..., ::-1].cumsum(axis=-1)[..., ::-1]
-        return at_risk[..., self.at + 1] - self.gone * tied[..., self.at + 1]
-
-    def means(self, matrix: Array) -> Array:
-        """Events × columns, weighted by hazard."""
-        return (self.total(matrix.T) / self.totals).T
-
-    def expected(self, weights: Array) -> Array:
-        """By patient, the sum over events of a weight times their share of the hazard."""
-        shares = weights / self.totals
-        reached = np.append(0, np.bincount(self.at, shares).cumsum())[self.stage]
-        spared = np.append(0, np.bincount(self.at, shares * self.gone))[self.stage] * self.case
-        return self.hazard * (reached - spared)
-
-    def information(self, matrix: Array, weights: Array) -> Array:
-        """The sum over events of a weight times the covariance of those at risk."""
-        means = self.means(matrix)
-        return (matrix.T * self.expected(weights)) @ matrix - (means.T * weights) @ means

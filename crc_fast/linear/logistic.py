@@ -1,5 +1,6 @@
 """Logistic regression of two or more classes."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from functools import partial
@@ -7,20 +8,19 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core import checks
-from crc_fast._core.cautions import caution
 from crc_fast._core.labels import read_labels, read_weights
 from crc_fast._core.profile import Profile
 from crc_fast._core.table import Names, Table, as_names, record_features
 from crc_fast._kernels.compiler import Array
-from crc_fast.linear.design import MAX_COLUMNS, Design, independent_columns
-from crc_fast.linear.likelihood import FAINT, UNBOUNDED, Coefficients, check_ridge, maximize
+from crc_fast.linear.design import MAX_COLUMNS, Design
+from crc_fast.linear.likelihood import FAINT, Coefficients, check_ridge, maximize, warn_if_unbounded
+from crc_fast.linear.matrices import ROWS, blocks, gram, only_columns, standardize, varying_columns
 
 
 class LogOdds(ClassifierMixin, BaseEstimator, ABC):
@@ -63,14 +63,14 @@ class LogOdds(ClassifierMixin, BaseEstimator, ABC):
 
     def _learn(
         self, table: Table, y: Any, splines: Any, reference: Mapping[Hashable, Any] | None
-    ) -> tuple[Array, Array]:
-        """Set `design_`, `classes_` and `training_`. Give the matrix, and positions in classes_."""
+    ) -> Array:
+        """Set `design_`, `classes_` and `training_`. Give each patient's position in classes_."""
         self.classes_, codes = read_labels(y)
         checks.check_lengths(X=table.n_rows, y=codes.size)
         self.design_ = Design.learn(table, splines, reference)
         self.training_ = Profile.of(table, self.classes_[codes])
         record_features(self, self.design_.names)
-        return self.design_.matrix(table), codes
+        return codes
 
 
 class Logistic(LogOdds):
@@ -110,21 +110,14 @@ class Logistic(LogOdds):
             checks.check_lengths(X=table.n_rows, y=len(y))
             rows = np.flatnonzero(weights)
             table, y, weights = table.take(rows), np.asarray(y)[rows], weights[rows]
-        matrix, codes = self._learn(table, y, self.splines, self.reference)
+        codes = self._learn(table, y, self.splines, self.reference)
+        matrix = self.design_.matrix(table, intercept=True)
         self.coefficients_ = fit_odds(matrix, codes, weights, self.ridge)
         values = self.coefficients_.values.reshape(self.classes_.size - 1, -1)
         values = values if len(values) == 1 else np.pad(values, ((1, 0), (0, 0)))
         self.intercept_, self.coef_ = values[:, 0], values[:, 1:]
-        ratios = self.odds_ratios()
-        if len(loose := ratios[ratios["note"] == UNBOUNDED]):
-            names = [f"{row.predictor}: {row.term}" for row in loose.itertuples()]
-            caution(
-                f"There is no finite odds ratio for {checks.listed(dict.fromkeys(names))}, as "
-                "when a level lacks a class. Merge rare levels, pass ridge=1, or use Firth.",
-                ConvergenceWarning,
-                topic="no finite odds ratio",
-                stacklevel=2,
-            )
+        advice = "when a level lacks a class. Merge rare levels, pass ridge=1, or use Firth."
+        warn_if_unbounded(self.odds_ratios(), "odds ratio", advice)
         return self
 
     def odds_ratios(self, *, level: float = 0.95) -> pd.DataFrame:
@@ -139,49 +132,58 @@ class Logistic(LogOdds):
 
 def log_chances(matrix: Array, values: Array) -> Array:
     """Classes × rows."""
-    scores = values.reshape(-1, matrix.shape[1]) @ matrix.T
-    return log_softmax(np.pad(scores, ((1, 0), (0, 0))), axis=0)
+    odds = values.reshape(-1, matrix.shape[1]) @ matrix.T
+    scores = np.vstack([np.zeros(len(matrix)), odds])
+    scores -= scores.max(axis=0)
+    return scores - np.log(np.exp(scores).sum(axis=0))
 
 
 def derivatives(
     matrix: Array, member: Array, weights: Array, values: Array
 ) -> tuple[float, Array, Array]:
     """The log likelihood, its slope, and the information. `member` is classes × rows."""
-    logs = log_chances(matrix, values)
-    chances = np.exp(logs[1:])
-    blocks = [
-        [(matrix.T * (weights * p * ((j == k) - q))) @ matrix for k, q in enumerate(chances)]
-        for j, p in enumerate(chances)
-    ]
-    slope = (member[1:] - chances) * weights @ matrix
-    return float((logs * member).sum(axis=0) @ weights), slope.ravel(), np.block(blocks)
+    n_odds, width = len(member) - 1, matrix.shape[1]
+    log_likelihood, slope = 0.0, np.zeros((n_odds, width))
+    information = np.zeros((n_odds, width, n_odds, width))
+    for rows in blocks(len(matrix), ROWS):
+        block, weight = matrix[rows], weights[rows]
+        logs = log_chances(block, values)
+        chances = np.exp(logs[1:])
+        log_likelihood += (logs * member[:, rows]).sum(axis=0) @ weight
+        slope += (member[1:, rows] - chances) * weight @ block
+        for j, k in itertools.combinations_with_replacement(range(n_odds), 2):
+            information[j, :, k] += gram(block, weight * chances[j] * ((j == k) - chances[k]))
+            information[k, :, j] = information[j, :, k]
+    return log_likelihood, slope.ravel(), information.reshape(slope.size, slope.size)
 
 
 def fit_odds(matrix: Array, codes: Array, weights: Array, ridge: float) -> Coefficients:
-    """For each class but the first in turn: the intercept, and then the columns."""
-    n_odds, width = codes.max(), matrix.shape[1]
-    means = weights @ matrix / weights.sum()
-    varies = np.ptp(matrix, axis=0) > 1e-12 * np.abs(matrix[0])
+    """For each class but the first in turn: the intercept, and then the columns.
+
+    The matrix starts with a column of ones, and is overwritten.
+    """
+    n_odds, width = codes.max(), matrix.shape[1] - 1
+    varies = varying_columns(matrix[:, 1:])
     if n_odds * width > MAX_COLUMNS or (not ridge and varies.sum() >= weights.sum()):
         raise ValueError(
             f"The predictors make {width:,} columns, too many for {weights.sum():,.0f} patients "
             f"in {n_odds + 1} classes. Select some of them; up to {MAX_COLUMNS // n_odds:,} can "
             "be fitted with ridge=."
         )
-    matrix = matrix - means
-    matrix *= varies
-    used = np.append(True, varies if ridge else independent_columns(matrix))
-    scale = np.sqrt(np.einsum("i,ij,ij->j", weights, matrix, matrix) / weights.sum())[used[1:]]
-    matrix = np.column_stack([np.ones(len(matrix)), matrix[:, used[1:]] / scale])
+    used, means, scale, correlations = standardize(
+        matrix[:, 1:], weights, varies, keep_collinear=ridge > 0
+    )
+    matrix = only_columns(matrix, used := np.append(True, used))
     slopes, member = np.arange(used.sum()) > 0, codes == np.arange(n_odds + 1)[:, None]
     # Penalties act on deviations from the mean of all classes, so the reference does not matter.
     among = 2 * (np.eye(n_odds) - 1 / (n_odds + 1))
-    spread = (matrix.T * weights) @ matrix / weights.sum()
-    faint = np.kron(among, FAINT * spread * np.outer(slopes, slopes))
+    faint = np.kron(among, FAINT * np.pad(correlations, (1, 0)))
     penalty = faint + np.kron(among, ridge * np.diag(slopes))
+    counts = np.bincount(codes, weights)
     best, inverse, log_likelihood = maximize(
         partial(derivatives, matrix, member, weights),
         matrix,
+        np.kron(np.log(counts[1:] / counts[0]), ~slopes),  # the fit with no predictors
         penalty,
         f"The logistic model of {width:,} columns",
     )
@@ -192,7 +194,7 @@ def fit_odds(matrix: Array, codes: Array, weights: Array, ridge: float) -> Coeff
         covariance = inverse @ (scores.T @ scores + penalty) @ inverse
     back = np.zeros((used.size, used.sum()))  # from the standardised columns to those given
     back[used] = np.diag(np.append(1, 1 / scale))
-    back[0, 1:] = -means[used[1:]] / scale
+    back[0, 1:] = -means / scale
     back = np.kron(np.eye(n_odds), back)
     return Coefficients(
         back @ best,

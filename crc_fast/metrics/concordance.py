@@ -69,14 +69,15 @@ class Concordance(Measure):
         if self.censoring:
             case = case * self.censoring.factors**kind.case_power
             partner = partner * self.censoring.factors**kind.partner_power
-        mine, theirs, order = (
-            (case, partner, kind.order) if as_case else (partner, case, kind.order[::-1].copy())
+        mine, theirs = (case, partner) if as_case else (partner, case)
+        order = kind.order if as_case else kind.order[::-1]
+        stages, ranks, asks, answers = (
+            column.take(order)
+            for column in (kind.stages, self.ranks, mine, theirs * self.cohort.counts)
         )
-        sums, ranked = (
-            np.zeros((2, case.size)),
-            (self.ranks, self.n_ranks, mine, theirs * self.cohort.counts),
-        )
-        sign_sums(order, kind.stages, *ranked, new_tree(self.n_ranks), sums)
+        ordered, sums = np.zeros((2, 2, order.size))
+        sign_sums(stages, ranks, self.n_ranks, asks, answers, new_tree(self.n_ranks), ordered)
+        sums[0, order], sums[1, order] = ordered
         return sums
 
     def all_sums(self, as_case: bool) -> Array:
@@ -141,6 +142,8 @@ class KangDifference(Combination):
         """Σ sign(Δa) sign(Δb) over the usable pairs."""
         a, b = self.a, self.b
         cohort, stages, order = a.cohort, a.kinds[0].stages, rank(a.ranks).order
+        has_case = np.bincount(stages, cohort.case) > 0
+        stages = (has_case.cumsum() - has_case)[stages]  # the same pairs, in fewer bits
         cells = np.empty(order.size, CELL)
         for name, column in zip(
             ("stage", "a", "b", "asks", "count"),

@@ -174,7 +174,7 @@ def test_collapsing_rows_for_the_bootstrap_changes_no_value(measure, cohort):
 def test_ranks(values, n_neighbours):
     """Neighbouring numbers differ only in the bits that the sort gives up."""
     close = 1 + np.random.default_rng(0).integers(0, 500, n_neighbours) * 2.0**-52
-    values = np.concatenate([values, close, [0.0, -0.0]])
+    values = np.concatenate([values, close, -close, [0.0, -0.0]])
     order, ranks, n_distinct = rank(values)
     np.testing.assert_array_equal(ranks, rankdata(values, "dense") - 1)
     np.testing.assert_array_equal(order, np.argsort(values, kind="stable"))

@@ -12,8 +12,9 @@ from sklearn.svm import LinearSVC
 
 import crc_fast as cf
 from crc_fast.linear import Cox
+from crc_fast.linear.risk_sets import RiskSets
+from crc_fast.metrics import significance
 from crc_fast.validation import CompleteCases, HorizonClassifier, RiskGroups, Screen
-from crc_fast.validation.grouping.hazards import log_rank
 
 
 @pytest.fixture(scope="module")
@@ -202,6 +203,9 @@ def test_a_tiny_stage_alone_loses_its_adjusted_ratios(groups, cohort, deaths, re
 
 
 def test_a_group_that_is_never_at_risk_has_no_say_in_the_log_rank():
+    def log_rank(group, time, case):
+        return significance.log_rank(*RiskSets(time, case).tally(group))
+
     group, time = np.array([0, 1, 1, 1, 2, 2, 2]), np.array([1, 2, 3, 5, 3, 6, 7])
     case = time > 1
     assert log_rank(group, time, case) == pytest.approx(log_rank(group[1:], time[1:], case[1:]))

@@ -5,13 +5,10 @@ first, so the risk set only grows. Each row of `groups` holds, for one time of d
 patient who joins the risk set, the first who dies, and the one after the last who dies.
 """
 
-import math
-
 import numpy as np
-from numpy import float64, int64
 
 from crc_fast._kernels.compiler import Array, kernel, step, subroutine
-from crc_fast._kernels.normal import horner
+from crc_fast._kernels.exponential import decay
 from crc_fast._kernels.vectors import (
     Vector,
     absolute,
@@ -20,7 +17,6 @@ from crc_fast._kernels.vectors import (
     spread,
     sqrt,
     store,
-    view,
     where,
 )
 
@@ -28,16 +24,6 @@ LANES = 16
 TOLERANCE = 1e-8
 MAX_STEPS = 1000  # an outlier 10^k times the others' spread takes about 4.6 k
 BELOW_ALL = -1e100
-ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest whole number in the low bits
-EXP = tuple(1 / math.factorial(k) for k in range(11, -1, -1))
-
-
-@step
-def decay(x: Vector) -> Vector:
-    """exp(−x) for x ≥ 0, to 14 digits. It is 0 for NaN, and before products would be subnormal."""
-    shifted = ROUNDER - x * (1 / math.log(2))
-    rest = (ROUNDER - shifted) * math.log(2) - x
-    return where(x < 600, view(view(shifted, int64) + 1023 << 52, float64) * horner(EXP, rest), 0)
 
 
 @step

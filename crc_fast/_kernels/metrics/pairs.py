@@ -71,25 +71,20 @@ def batch_lower_less_higher(tree: Array, size: int, rank: int) -> Vector:
 
 @kernel
 def sign_sums(
-    order: Array,
-    stages: Array,
-    ranks: Array,
-    n_ranks: int,
-    asks: Array,
-    answers: Array,
-    tree: Array,
-    out: Array,
+    stages: Array, ranks: Array, n_ranks: int, asks: Array, answers: Array, tree: Array, out: Array
 ) -> None:
-    """For each cell that asks: its partners' weight, signed by who scores higher, and plain."""
-    total, waiting = 0.0, 0
-    for cell in order:
-        while stages[order[waiting]] != stages[cell]:
-            other = order[waiting]
-            if answers[other] > 0:
-                insert(tree, n_ranks, ranks[other], answers[other])
-                total += answers[other]
-            waiting += 1
+    """For each cell that asks: its partners' weight, signed by who scores higher, and plain.
+
+    The cells come in order.
+    """
+    total, other = 0.0, 0
+    for cell in range(stages.size):
         if asks[cell] > 0:
+            while stages[other] != stages[cell]:
+                if answers[other] > 0:
+                    insert(tree, n_ranks, ranks[other], answers[other])
+                    total += answers[other]
+                other += 1
             out[0, cell] = asks[cell] * lower_less_higher(tree, n_ranks, ranks[cell])
             out[1, cell] = asks[cell] * total
 

@@ -16,8 +16,11 @@ from crc_fast._core.outcomes import Survival
 from crc_fast._core.table import Table, as_column
 from crc_fast._kernels.compiler import Array
 from crc_fast.linear.design import MISSING, Design
-from crc_fast.linear.likelihood import Coefficients, RiskSets, chi_squared
-from crc_fast.metrics.curves import Curve, LifeTable, life_table, make_curve
+from crc_fast.linear.likelihood import Coefficients
+from crc_fast.linear.matrices import take_rows
+from crc_fast.linear.risk_sets import RiskSets, Shares
+from crc_fast.metrics.curves import Curve, life_table, make_curve
+from crc_fast.metrics.significance import chi_squared, log_rank
 
 ALL = "all"  # the `stage` of a row about the whole cohort
 MAX_STAGES = 30
@@ -188,14 +191,14 @@ def survival_outcomes(
     ratios: list[Row] = []
     drifts: list[Row] = []
     for stage, at in cohort.parts():
-        group, follow_up = cohort.group[at], (time[at], case[at])
-        present = np.unique(group)
+        group, sets = cohort.group[at], RiskSets(time[at], case[at])
+        present = np.flatnonzero(np.bincount(group))
         names = [cohort.labels[k] for k in present]
         pairs = list(itertools.combinations(range(present.size), 2))
-        log_ranks.append((stage, ALL, "", *log_rank(group, *follow_up)))
+        events, at_risk = (counts[:, present] for counts in sets.tally(group))
+        log_ranks.append((stage, ALL, "", *log_rank(events, at_risk)))
         for a, b in pairs if len(pairs) > 1 and stage == ALL else []:
-            two = at[np.isin(group, present[[a, b]])]
-            test = log_rank(cohort.group[two], time[two], case[two])
+            test = log_rank(events[:, [a, b]], at_risk[:, [a, b]])
             log_ranks.append((stage, names[b], names[a], *test))
         if not pairs:
             continue
@@ -209,13 +212,13 @@ def survival_outcomes(
         }
         adjustments = {"": np.empty((at.size, 0))}
         if cohort.covariates is not None:
-            adjustments[", adjusted"] = cohort.covariates[at]
+            adjustments[", adjusted"] = take_rows(cohort.covariates, at)
         for suffix, others in adjustments.items():
             for name, (columns, contrasts) in models.items():
                 # The groups come last, so it is they that are lost if the covariates explain them.
-                matrix, ours = np.column_stack([others, columns]), slice(others.shape[1], None)
+                matrix, ours = np.vstack([others.T, columns.T]).T, slice(others.shape[1], None)
                 try:
-                    fit = Coefficients.fit(matrix, *follow_up)
+                    fit = Coefficients.fit(matrix, sets)
                 except ValueError:  # more columns than patients, or no convergence
                     if stage == ALL:
                         raise
@@ -226,7 +229,7 @@ def survival_outcomes(
                 table = fit.table(level, padded).itertuples(index=False)
                 for pair, row in zip(contrasts, table, strict=True):
                     ratios.append((name + suffix, stage, *pair, *row))
-                drifts.append((name + suffix, stage, *drift(fit, matrix, *follow_up, ours)))
+                drifts.append((name + suffix, stage, *drift(fit, matrix, sets, ours)))
     interactions: list[Row] = []
     if cohort.stage is not None:
         joint, interactions = crossed(cohort, cohort.stage, time, case, level)
@@ -237,40 +240,24 @@ def survival_outcomes(
 
 def dummies(codes: Array) -> Array:
     """A column for each code that occurs, but the least."""
-    return (codes[:, None] == np.unique(codes)[1:]).astype(float)
-
-
-def log_rank(group: Array, time: Array, case: Array) -> tuple[float, int, float]:
-    """Mantel and Haenszel's test. With ties it differs from the score test of Efron's Cox model."""
-    # Only the last event time that a patient reaches matters.
-    times, (codes, present) = np.unique(time[case]), pd.factorize(group)
-    cell, n = times.searchsorted(time, "right") * present.size + codes, present.size
-    events, leaving = (
-        np.bincount(cell, counted, (times.size + 1) * n).reshape(-1, n)[1:]
-        for counted in (case, None)
-    )
-    at_risk = leaving[::-1].cumsum(axis=0)[::-1]
-    total, ties = at_risk.sum(axis=1), events.sum(axis=1)
-    shares, spread = at_risk / total[:, None], ties * (total - ties) / np.maximum(total - 1, 1)
-    covariance = -(shares.T * spread) @ shares
-    np.fill_diagonal(covariance, spread @ (shares * (1 - shares)))
-    return chi_squared(events.sum(axis=0) - ties @ shares, covariance)
+    return (codes == np.flatnonzero(np.bincount(codes))[1:, None]).T.astype(float)
 
 
 def drift(
-    fit: Coefficients, matrix: Array, time: Array, case: Array, tested: slice
+    fit: Coefficients, matrix: Array, sets: RiskSets, tested: slice
 ) -> tuple[float, int, float]:
     """Grambsch and Therneau's score test that coefficients do not move with 1 − Kaplan–Meier."""
     at = np.flatnonzero(np.isin(np.flatnonzero(fit.used), np.arange(fit.used.size)[tested]))
-    if not at.size or np.unique(time[case]).size < 2 or fit.table(0.95)["se"][tested].isna().all():
+    if not at.size or sets.times.size < 2 or fit.table(0.95)["se"][tested].isna().all():
         return np.nan, 0, np.nan
-    matrix = (matrix - matrix.mean(axis=0))[:, fit.used]
-    sets = RiskSets(time, case, np.exp(matrix @ fit.values[fit.used]))
-    life = LifeTable.of(time, case, np.zeros_like(case), np.ones(time.size))
-    clock = np.append(0, life.incidence()[0])[life.time.searchsorted(sets.times)][sets.at]
+    matrix = sets.arrange(matrix[:, fit.used])
+    matrix -= matrix.mean(axis=0)
+    shares = Shares(sets, matrix, np.exp(matrix @ fit.values[fit.used]))
+    surviving = np.cumprod(1 - sets.ties / (sets.rows.size - sets.starts))
+    clock = 1 - np.append(1, surviving)[sets.at]
     clock -= clock.mean()
-    score = clock @ (matrix[case][np.argsort(time[case])] - sets.means(matrix))[:, at]
-    shared, own = (sets.information(matrix, clock**power)[at] for power in (1, 2))
+    score = clock @ (take_rows(matrix, sets.events) - shares.means)[:, at]
+    shared, own = (shares.information(clock**power)[at] for power in (1, 2))
     explained = shared @ fit.covariance[np.ix_(fit.used, fit.used)] @ shared.T
     return chi_squared(score, own[:, at] - explained)
 
@@ -281,16 +268,17 @@ def crossed(
     """Each group of each stage against the first of them all, and the tests of interaction."""
     group, stages, n = cohort.group, dummies(stage.codes), len(cohort.labels)
     cell = stage.codes.astype(np.int64) * n + group
-    first, *others = [(stage.categories[k // n], cohort.labels[k % n]) for k in np.unique(cell)]
-    joint = Coefficients.fit(dummies(cell), time, case)
+    cells, sets = np.flatnonzero(np.bincount(cell)), RiskSets(time, case)
+    first, *others = [(stage.categories[k // n], cohort.labels[k % n]) for k in cells]
+    joint = Coefficients.fit(dummies(cell), sets)
     ratios = [
         ("risk × stage", *names, "{1} in {0}".format(*first), *row)
         for names, row in zip(others, joint.table(level).itertuples(index=False), strict=True)
     ]
-    slopes = Coefficients.fit(np.column_stack([stages, group, stages * group[:, None]]), time, case)
+    slopes = Coefficients.fit(np.vstack([stages.T, group, stages.T * group]).T, sets)
     tests: list[Row] = []
     for name, columns, full in ("pairwise", dummies(group), joint), ("trend", group, slopes):
-        additive = Coefficients.fit(np.column_stack([stages, columns]).astype(float), time, case)
+        additive = Coefficients.fit(np.vstack([stages.T, columns.T]).T, sets)
         df = int(full.used.sum() - additive.used.sum())
         statistic = max(0.0, 2 * (full.log_likelihood - additive.log_likelihood)) if df else np.nan
         tests.append((name, statistic, df, chdtrc(df, statistic)))
