@@ -45,19 +45,25 @@ def is_search(model: Any) -> bool:
     return hasattr(model, "param_grid") or hasattr(model, "param_distributions")
 
 
-def weight_keyword(model: Any) -> str | None:
-    """The argument of `fit` that takes fractional weights. Most of our own take only counts."""
+def weight_keywords(model: Any, last: bool = True) -> list[str]:
+    """The arguments of `fit` that take fractional weights. Most of our own take only counts.
+
+    A pipeline has none unless its last step has. Earlier steps get them if they ask.
+    """
     if hasattr(model, "steps"):
-        name, last = model.steps[-1]
-        return (keyword := weight_keyword(last)) and f"{name}__{keyword}"
+        by_step = [
+            [f"{name}__{key}" for key in weight_keywords(step, last and k == len(model.steps))]
+            for k, (name, step) in enumerate(model.steps, 1)
+        ]
+        return [key for keys in by_step for key in keys] if by_step[-1] or not last else []
     if is_search(model):
-        return weight_keyword(model.estimator)
+        return weight_keywords(model.estimator, last)
     if isinstance(model, VotingClassifier):  # its fit does not name the argument
-        able = all(weight_keyword(voter) == "sample_weight" for _, voter in model.estimators)
-        return "sample_weight" if able else None
+        able = all(weight_keywords(voter) == ["sample_weight"] for _, voter in model.estimators)
+        return ["sample_weight"] if able else []
     ours = type(model).__module__.startswith("crc_fast.")
-    able = getattr(model, "takes_fractional_weights", not ours)
-    return "sample_weight" if able and has_fit_parameter(model, "sample_weight") else None
+    able = getattr(model, "takes_fractional_weights", last and not ours)
+    return ["sample_weight"] if able and has_fit_parameter(model, "sample_weight") else []
 
 
 def fit_weighted(model: Any, X: Any, y: Array, weights: Array, rng: np.random.Generator) -> Any:
@@ -65,8 +71,8 @@ def fit_weighted(model: Any, X: Any, y: Array, weights: Array, rng: np.random.Ge
     rows, options = np.flatnonzero(weights), {}
     # A total above the number whose status is known would claim evidence that is not there.
     weights = weights / weights[rows].mean()
-    if keyword := weight_keyword(model):
-        options[keyword] = weights[rows]
+    if keywords := weight_keywords(model):
+        options = dict.fromkeys(keywords, weights[rows])
     else:  # systematic rounding, class by class, keeps the share of each
         rows = rows[np.lexsort((rng.random(rows.size), y[rows]))]
         totals = np.floor(weights[rows].cumsum() + rng.random()).astype(int)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core import checks
 from crc_fast._core.columns import Levels
-from crc_fast._core.labels import read_labels
+from crc_fast._core.labels import read_labels, read_weights
 from crc_fast._core.profile import Profile
 from crc_fast._core.seeds import RandomState, seed_sequence
 from crc_fast._core.steps import ColumnSelector
@@ -70,6 +70,8 @@ class LassoRanker(ColumnSelector):
     penalty_ : the one that was chosen
     """
 
+    takes_fractional_weights = True
+
     def __init__(
         self, *, cv: int = 5, min_selected: int = 1, random_state: RandomState = None
     ) -> None:
@@ -77,10 +79,12 @@ class LassoRanker(ColumnSelector):
         self.min_selected = min_selected
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """`y` has two classes."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """`y` has two classes. The weights are those of the squared errors, as for censoring."""
         least = checks.check_count("min_selected", self.min_selected, 0)
         self.classes_, case = two_classes(X, y, checks.check_count("cv", self.cv, 2))
+        checks.check_aligned(X=X, sample_weight=sample_weight)
+        mass = read_weights(sample_weight, case.size)
         self.encoder_ = Encoder().fit(X, y)
         self.training_, encoded = self.encoder_.training_, self.encoder_.transform(X)
         self._learn_columns(self.training_.binning.names)
@@ -91,12 +95,14 @@ class LassoRanker(ColumnSelector):
         scaled = ((encoded - self.means_) / spread).to_numpy()
         seed = int(seed_sequence(self.random_state).generate_state(1)[0])
         folds = StratifiedKFold(self.cv, shuffle=True, random_state=seed)
-        lasso = LassoCV(cv=folds, max_iter=100_000, random_state=seed).fit(scaled, case)
+        lasso = LassoCV(cv=folds, max_iter=100_000, random_state=seed)
+        lasso.fit(scaled, case, sample_weight=mass)
         # At the greatest penalty, rounding can leave one coefficient just short of zero.
         weights = np.where(np.abs(lasso.coef_) > 1e-12, lasso.coef_, 0)
         self.coefficients_, self.penalty_ = weights / spread, float(lasso.alpha_)
         self.importance_ = self.contributions(X).std(ddof=0)
-        pull = (np.abs(case @ scaled)[:, None] * self._owners()).max(axis=0)
+        residuals = mass * (case - np.average(case, weights=mass))
+        pull = (np.abs(residuals @ scaled)[:, None] * self._owners()).max(axis=0)
         self.support_ = self.importance_.to_numpy() > 0
         self.support_[np.lexsort((-pull, ~self.support_))[:least]] = True
         return self
