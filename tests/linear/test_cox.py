@@ -64,6 +64,33 @@ def test_competing_causes_match_the_product_of_matrix_exponentials(competing):
     assert_allclose(model.predict_risk(X, 1826, 2), [0.0066332, 0.0264412, 0.0600477], atol=1e-6)
 
 
+def test_competing_risks_and_their_errors_match_a_multistate_coxph(competing):
+    """R gives no errors for this model, so they are the delta method on its numerical slopes.
+
+    Those are in the coefficients, by `init=`, and in each step of the hazards. The ties are broken,
+    since with Efron's, R's multistate hazards differ from those that it gives for each cause alone.
+    """
+    X, y = competing
+    model = Cox().fit(X, cf.outcome(y["days"] + np.arange(len(y)) / 1000, y["event"]))
+
+    def error(value, low, high):  # behind a 95% interval on the log–log scale
+        return np.abs(value * np.log(value) * np.log(np.log(low) / np.log(high))) / 3.919928
+
+    for cause, expected, se in [
+        (1, [0.6129874, 0.3040948, 0.7355732], [0.0456518, 0.0252789, 0.0387192]),
+        (2, [0.0066262, 0.0264318, 0.0600779], [0.0040673, 0.0083574, 0.0230543]),
+    ]:
+        risk = model.predict_risk(X[:3], 1826, cause)
+        low, high = model.predict_interval(X[:3], horizon=1826, cause=cause)
+        assert_allclose(risk, expected, atol=1e-6)
+        assert_allclose(error(1 - risk, 1 - low, 1 - high), se, rtol=0.01)
+    mean = model.predict_restricted_mean(X[:3], 1826)
+    low, high = model.predict_interval(X[:3], horizon=1826, of="restricted_mean")
+    assert_allclose(mean, [996.99095, 1410.80721, 725.07701], rtol=1e-6)
+    se = 1826 * error(mean / 1826, low / 1826, high / 1826)
+    assert_allclose(se, [68.248295, 34.273261, 60.323630], rtol=1e-3)
+
+
 def test_causes_and_survival_add_up_with_events_at_time_zero(competing):
     X, y = competing
     model = Cox().fit(X, cf.outcome(y["days"] // 365, y["event"]))
