@@ -16,6 +16,7 @@ FLAGS = {
     "dayfirst=True": "--dayfirst",
     "dayfirst=False": "--no-dayfirst",
     "dayfirst=": "--dayfirst",
+    "pad=True": "--pad",
     "unit=": "--time-unit ",
     "n_groups=": "--n-groups ",
     "min_size=": "--min-size ",
@@ -53,6 +54,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     add("--encoding", help="such as cp1250")
     add("--missing", action="append", metavar="WORD", help="means a missing value; repeatable")
     add("--text", type=names, metavar="A,B", help="columns to keep as text")
+    add("--pad", action="store_true", help="rows may leave off their empty last cells")
 
 
 def add_run(parser: argparse.ArgumentParser) -> None:
@@ -75,7 +77,7 @@ def add_run(parser: argparse.ArgumentParser) -> None:
     add("--landmark", type=float, metavar="T", help="start from those event-free at this time")
     add("--effort", choices=("quick", "standard", "paper"), help="how many resamples to run")
     add("--seed", dest="random_state", type=int, metavar="N", help="0 unless given")
-    add("--jobs", dest="n_jobs", type=int, metavar="N", help="threads; by default the usable cores")
+    add("--jobs", dest="n_jobs", type=int, metavar="N", help="how many at once; by default the usable cores")
     add = parser.add_argument_group("an external cohort").add_argument
     add(
         "--external",

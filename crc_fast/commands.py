@@ -11,7 +11,7 @@ from typing import Any
 
 import crc_fast as cf
 
-READING = ("sheet", "header", "sep", "decimal", "dayfirst", "encoding", "missing", "text")
+READING = ("sheet", "header", "sep", "decimal", "dayfirst", "encoding", "missing", "text", "pad")
 # Options that only some studies take.
 OWN = (
     *("stage", "n_groups", "min_size", "thresholds", "cuts"),
