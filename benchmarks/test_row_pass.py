@@ -11,7 +11,13 @@ from crc_fast._kernels.compiler import OPTIONS, aligned_zeros
 from crc_fast._kernels.vectors import cast, load, spread, store, total
 
 N_SETS = 200
-STEPS = ("Masked sum", "Loads alone", "Masked add", "Loads and stores alone")
+STEPS = (
+    "Masked sum",
+    "Loads alone",
+    "Masked add",
+    "Loads and stores alone",
+    "One add and two sums",
+)
 
 
 @numba.njit(**OPTIONS)
@@ -29,9 +35,15 @@ def repeat(step, times, values, pool):
             result += total(sums)
         elif step == 2:
             row_sets.add_where(values, pool, k % N_SETS, 0, n_blocks, k, None)
-        else:
+        elif step == 3:
             for i in range(0, values.size, 128):
                 store(values, i, load(values, i, 128) + k)
+        else:
+            sets = 2 * k % N_SETS, (2 * k + 1) % N_SETS, (2 * k + 2) % N_SETS
+            for start in range(0, n_blocks, STRIP):
+                stop = min(start + STRIP, n_blocks)
+                first, second = row_sets.add_and_sum(values, pool, sets, start, stop, k)
+                result += first + second
     return result
 
 
@@ -42,11 +54,9 @@ def test_row_pass(report, n_blocks):
     values, times = aligned_zeros((n_rows,), np.int16), 2 * 10**9 // n_rows
     repeat(0, 1, values, pool)
     took = [
-        seconds(lambda s=s: repeat(s, times, values, pool), 5) / times / n_rows for s in range(4)
+        seconds(lambda s=s: repeat(s, times, values, pool), 5) / times / n_rows for s in range(5)
     ]
     row = {"Rows": f"{n_rows:,}"} | {
         name: f"{t * 1e12:.1f}" for name, t in zip(STEPS, took, strict=True)
     }
-    report(
-        "row-pass", row | {"Share of the limit": f"{(took[1] + took[3]) / (took[0] + took[2]):.0%}"}
-    )
+    report("row-pass", row | {"Share of the limit": f"{took[3] / took[4]:.0%}"})

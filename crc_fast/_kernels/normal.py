@@ -9,9 +9,10 @@ from numpy import float32, int32
 from scipy import special
 
 from crc_fast._kernels.compiler import Array, kernel, step
-from crc_fast._kernels.vectors import Vector, absolute, cast, load, sqrt, store, view, where
+from crc_fast._kernels.vectors import AVX512, Vector, absolute, cast, load, sqrt, store, view, where
 
-LANES = 32
+MOST_LANES = 64
+LANES = MOST_LANES if AVX512 else 32  # enough registers at once to hide a polynomial's latency
 MAX_ROOT = 4.75  # of −log 4p(1 − p): the quantile holds for p down to 2^−34
 
 

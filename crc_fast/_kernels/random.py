@@ -6,7 +6,7 @@ import numpy as np
 from numpy import float32, int32, uint32, uint64
 
 from crc_fast._kernels.compiler import Array, Record, record, step, subroutine
-from crc_fast._kernels.normal import LANES, quantile
+from crc_fast._kernels.normal import LANES, MOST_LANES, quantile
 from crc_fast._kernels.vectors import Vector, cast, lane_numbers, store, view
 
 BATCH = 256
@@ -16,7 +16,7 @@ STREAM = record(
     n_normals=np.int64,
     normals=(float32, BATCH),
     held=(float32, BATCH),  # scratch, as is the next
-    scratch=(uint32, LANES),
+    scratch=(uint32, MOST_LANES),
 )
 
 

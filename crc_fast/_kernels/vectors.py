@@ -11,12 +11,15 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, imputils, typing
+from numba.core import cgutils, imputils, registry, typing
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, models, register_model
 
 Vector: TypeAlias = Any
 INDEX = ir.IntType(32)
+
+# Its registers hold four times what AVX2's or Arm's do, so a loop can take on more at once.
+AVX512 = "+avx512bw" in registry.cpu_target.target_context.codegen().magic_tuple()[-1]
 
 
 class VectorType(types.Type):

@@ -14,7 +14,7 @@ from crc_fast._kernels.bart.residuals import add_trees
 from crc_fast._kernels.bart.row_sets import as_row_set, empty_row_sets
 from crc_fast._kernels.bart.sweep import run_sweeps
 from crc_fast._kernels.compiler import Array, Record, aligned_zeros
-from crc_fast._kernels.normal import LANES
+from crc_fast._kernels.normal import MOST_LANES
 from crc_fast._kernels.random import new_stream
 from crc_fast.bart.forest import probit
 from crc_fast.bart.problems import LEFT_OUT, Problem
@@ -47,7 +47,8 @@ def new_chain(problem: Problem, seed: np.random.SeedSequence) -> state.Chain:
     residuals = aligned_zeros((length,), np.int16)
     if problem.y.dtype == bool:
         offsets = np.rint(np.divide(problem.offset, PROBIT_UNIT)).astype(np.int16)
-        latents = aligned_zeros((-(-n_rows // LANES) * LANES,), np.int32)
+        # A chain may go on on another kind of processor.
+        latents = aligned_zeros((n_rows + -n_rows % MOST_LANES,), np.int32)
         latents[:n_rows] = (2 * problem.y.view(np.int8) - 1) * counted
         residuals[:n_rows] = (
             latents[:n_rows] - (offsets if strata is None else offsets[strata])

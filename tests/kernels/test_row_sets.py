@@ -14,7 +14,9 @@ from crc_fast._kernels.bart.state import SPLIT
 add_where, sum_where, restrict, mark_left = map(
     numba.njit, (row_sets.add_where, row_sets.sum_where, row_sets.restrict, index.mark_left)
 )
-sum_wide, choose_cuts = map(numba.njit, (row_sets.sum_wide, bins.choose_cuts))
+add_and_sum, sum_wide, choose_cuts = map(
+    numba.njit, (row_sets.add_and_sum, row_sets.sum_wide, bins.choose_cuts)
+)
 seeds, widths = st.integers(0, 2**32), st.sampled_from([np.int16, np.int32])
 
 
@@ -48,6 +50,16 @@ def test_add_where(seed, dtype, delta):
     expected = (values + np.int64(delta) * chosen[2]).astype(dtype)
     add_where(values, pool, 2, 1, 3, delta, None)
     np.testing.assert_array_equal(values, expected)
+
+
+@given(seeds, widths, st.integers(-(2**20), 2**20), st.tuples(*[st.integers(0, 2)] * 3))
+def test_add_and_sum(seed, dtype, delta, sets):
+    values, chosen, pool = random_case(seed, dtype, STRIP + 2)
+    chosen[:, :BLOCK] = chosen[:, -BLOCK:] = False
+    expected = (values + np.int64(delta) * chosen[sets[0]]).astype(dtype)
+    sums = add_and_sum(values, pool, sets, 1, STRIP + 1, delta)
+    np.testing.assert_array_equal(values, expected)
+    assert sums == tuple(expected[chosen[k]].sum(dtype=np.int64) for k in sets[1:])
 
 
 @given(seeds, st.integers(1, 9))

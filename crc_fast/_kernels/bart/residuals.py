@@ -9,6 +9,7 @@ import numpy as np
 
 from crc_fast._kernels.bart.row_sets import (
     STRIP,
+    add_and_sum,
     add_where,
     count_blocks,
     restrict,
@@ -17,6 +18,7 @@ from crc_fast._kernels.bart.row_sets import (
 )
 from crc_fast._kernels.bart.state import EVERYONE, Chain
 from crc_fast._kernels.compiler import Array, kernel, step
+from crc_fast._kernels.vectors import AVX512
 
 NO_ROWS = -1
 
@@ -37,9 +39,9 @@ def owe_shift(chain: Chain) -> None:
 
 
 @step
-def pay(chain: Chain, start: int, stop: int) -> None:
-    """Pay the debts of a range of blocks."""
-    for k in range(chain.status[0].n_debts):
+def pay(chain: Chain, first: int, start: int, stop: int) -> None:
+    """Pay the debts from the `first` on, in a range of blocks."""
+    for k in range(first, chain.status[0].n_debts):
         debt = chain.debts[k]
         add_where(
             chain.residuals, chain.row_sets, debt.rows, start, stop, debt.delta, chain.weights
@@ -50,7 +52,7 @@ def pay(chain: Chain, start: int, stop: int) -> None:
 def settle(chain: Chain) -> None:
     """Bring the residuals up to date."""
     owe_shift(chain)
-    pay(chain, 0, count_blocks(chain.row_sets))
+    pay(chain, 0, 0, count_blocks(chain.row_sets))
     chain.status[0].n_debts = 0
 
 
@@ -77,21 +79,40 @@ def total_rows(chain: Chain, weights: Array | None, rows: int, start: int, stop:
 
 
 @step
+def pass_over(
+    chain: Chain, weights: Array | None, leaves: Array, n_sets: int, start: int, stop: int
+) -> None:
+    """Pay the debts of a strip, and add its residuals to the totals of the first few leaves.
+
+    Most trees have one debt and two totals. One loop does all three, where registers allow.
+    """
+    done = 0
+    if weights is None and AVX512 and chain.status[0].n_debts and leaves.size > 1:
+        pay(chain, 1, start, stop)
+        debt, done = chain.debts[0], 2
+        sets = debt.rows, leaves[0].rows, leaves[1].rows
+        first, second = add_and_sum(chain.residuals, chain.row_sets, sets, start, stop, debt.delta)
+        leaves[0].total, leaves[1].total = leaves[0].total + first, leaves[1].total + second
+    else:
+        pay(chain, 0, start, stop)
+    for k in range(done, n_sets):
+        leaves[k].total += total_rows(chain, weights, leaves[k].rows, start, stop)
+
+
+@step
 def total_leaves(chain: Chain, leaves: Array, candidate: int) -> int:
     """Set each leaf's total. Return that of the stored residuals in the `candidate` row set."""
     status, n_blocks, last = chain.status[0], count_blocks(chain.row_sets), leaves.size - 1
     for k in range(last):
         leaves[k].total = leaves[k].count * status.shift
-    candidate_total = 0
+    # The last leaf needs no pass, so the candidate takes its place.
+    proposed, own_rows = candidate != NO_ROWS, leaves[last].rows
+    leaves[last].rows, leaves[last].total = max(candidate, EVERYONE), 0
     for start in range(0, n_blocks, STRIP):  # a strip stays in the first-level cache
         stop = min(start + STRIP, n_blocks)
-        pay(chain, start, stop)
-        for k in range(last):
-            leaves[k].total += total_rows(chain, chain.weights, leaves[k].rows, start, stop)
-        if candidate != NO_ROWS:
-            candidate_total += total_rows(chain, chain.weights, candidate, start, stop)
-    status.n_debts = 0
-    rest = status.total
+        pass_over(chain, chain.weights, leaves, last + proposed, start, stop)
+    candidate_total, rest = proposed * leaves[last].total, status.total
+    leaves[last].rows, status.n_debts = own_rows, 0
     for k in range(last):
         rest -= leaves[k].total
         leaves[k].total += leaves[k].count * leaves[k].value

@@ -28,6 +28,8 @@ BLOCK = 8 * LANES
 # and so does a lane of its partial sums, which holds 2^7 products of 2^18.
 STRIP = 32
 
+Four = tuple[Vector, Vector, Vector, Vector]
+
 
 def empty_row_sets(count: int, n_rows: int) -> Array:
     return aligned_zeros((count, -(-n_rows // BLOCK) * LANES), uint8)
@@ -83,6 +85,15 @@ def restrict(pool: Array, target: int, first: int, second: int) -> tuple[int, in
 
 
 @step
+def add_vector(values: Array, row: int, bit: Vector, delta: int, weights: Array | None) -> Vector:
+    old = load(values, row, LANES)
+    new = old + delta if weights is None else old + load(weights, row, LANES) * delta
+    new = where(bit != 0, new, old)
+    store(values, row, new)
+    return new
+
+
+@step
 def add_where(
     values: Array, pool: Array, which: int, start: int, stop: int, delta: int, weights: Array | None
 ) -> None:
@@ -90,10 +101,7 @@ def add_where(
     for block in range(start, stop):
         mask = cast(get(pool, which, block), values.dtype)
         for k in range(8):
-            row = block * BLOCK + k * LANES
-            old = load(values, row, LANES)
-            new = old + delta if weights is None else old + load(weights, row, LANES) * delta
-            store(values, row, where(mask & 1 << k != 0, new, old))
+            add_vector(values, block * BLOCK + k * LANES, mask & 1 << k, delta, weights)
 
 
 @step
@@ -110,19 +118,72 @@ def sum_wide(values: Array, pool: Array, first: int, second: int, start: int, st
 
 
 @step
-def sum_where(values: Array, pool: Array, which: int, start: int, stop: int) -> int64:
-    """Total the values in a set, over at most `STRIP` blocks.
+def load_four(values: Array, row: int) -> Four:
+    """The values that four successive bits of a mask stand for."""
+    return (
+        load(values, row, LANES),
+        load(values, row + LANES, LANES),
+        load(values, row + 2 * LANES, LANES),
+        load(values, row + 3 * LANES, LANES),
+    )
 
-    A bit of the mask, left in place, multiplies its values by 1, 2, 4 or 8, which is undone last.
-    """
+
+@step
+def add_four(values: Array, row: int, bits: Vector, delta: int) -> Four:
+    """As `load_four`, after adding `delta` where the bits are set."""
+    return (
+        add_vector(values, row, bits & 1, delta, None),
+        add_vector(values, row + LANES, bits & 2, delta, None),
+        add_vector(values, row + 2 * LANES, bits & 4, delta, None),
+        add_vector(values, row + 3 * LANES, bits & 8, delta, None),
+    )
+
+
+@step
+def no_sums(values: Array) -> Four:
     zeros = cast(spread(0, LANES), values.dtype)
-    ones = twos = fours = eights = pair_products(zeros, zeros)
+    sums = pair_products(zeros, zeros)
+    return sums, sums, sums, sums
+
+
+@step
+def accrue(sums: Four, four: Four, bits: Vector) -> Four:
+    """A bit, left in place, multiplies its values by 1, 2, 4 or 8, which `grand_total` undoes."""
+    return (
+        sums[0] + pair_products(four[0], bits & 1),
+        sums[1] + pair_products(four[1], bits & 2),
+        sums[2] + pair_products(four[2], bits & 4),
+        sums[3] + pair_products(four[3], bits & 8),
+    )
+
+
+@step
+def grand_total(sums: Four) -> int64:
+    return total(sums[0] + (sums[1] >> 1) + (sums[2] >> 2) + (sums[3] >> 3))
+
+
+@step
+def sum_where(values: Array, pool: Array, which: int, start: int, stop: int) -> int64:
+    """Total the values in a set, over at most `STRIP` blocks."""
+    sums = no_sums(values)
     for block in range(start, stop):
         mask = cast(get(pool, which, block), values.dtype)
-        for half in range(2):
-            bits, row = mask >> 4 * half, block * BLOCK + half * 4 * LANES
-            ones += pair_products(load(values, row, LANES), bits & 1)
-            twos += pair_products(load(values, row + LANES, LANES), bits & 2)
-            fours += pair_products(load(values, row + 2 * LANES, LANES), bits & 4)
-            eights += pair_products(load(values, row + 3 * LANES, LANES), bits & 8)
-    return total(ones + (twos >> 1) + (fours >> 2) + (eights >> 3))
+        for k in range(0, 8, 4):
+            sums = accrue(sums, load_four(values, block * BLOCK + k * LANES), mask >> k)
+    return grand_total(sums)
+
+
+@step
+def add_and_sum(
+    values: Array, pool: Array, sets: tuple[int, int, int], start: int, stop: int, delta: int
+) -> tuple[int64, int64]:
+    """`add_where` on one set and then `sum_where` on two more, with one load of each value."""
+    first = second = no_sums(values)
+    for block in range(start, stop):
+        owed = cast(get(pool, sets[0], block), values.dtype)
+        in_first = cast(get(pool, sets[1], block), values.dtype)
+        in_second = cast(get(pool, sets[2], block), values.dtype)
+        for k in range(0, 8, 4):
+            four = add_four(values, block * BLOCK + k * LANES, owed >> k, delta)
+            first, second = accrue(first, four, in_first >> k), accrue(second, four, in_second >> k)
+    return grand_total(first), grand_total(second)

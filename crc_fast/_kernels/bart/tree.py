@@ -118,7 +118,7 @@ def propose_split(chain: Chain, index: RowIndex, leaves: Array, move: Move) -> t
 def split_fit(left: Rows, both: Rows, scale: Scale) -> float:
     """How much better two leaves fit than one, with their values integrated out.
 
-    The Bayes factor for the split is the square root of exp(`split_fit`) / `split_penalty`.
+    A split's likelihood goes as the square root of exp(`split_fit`) / `split_penalty`.
     """
     fit = float(left.total) ** 2 * (1 / (left.n + scale.prior_rows))
     fit += float(both.total - left.total) ** 2 * (1 / (both.n - left.n + scale.prior_rows))
@@ -127,9 +127,8 @@ def split_fit(left: Rows, both: Rows, scale: Scale) -> float:
 
 @step
 def split_penalty(n_left: int, n_both: int, scale: Scale) -> float:
-    """The price of a second leaf, which depends on the counts alone."""
-    left, right = n_left + scale.prior_rows, n_both - n_left + scale.prior_rows
-    return left * right / (scale.prior_rows * (n_both + scale.prior_rows))
+    """The price of a split, up to a factor that all splits of these rows share."""
+    return (n_left + scale.prior_rows) * (n_both - n_left + scale.prior_rows)
 
 
 @step
@@ -158,7 +157,7 @@ def hurdle(
     odds = 1.0 if move.kind == CHANGE else growth_odds(prior, leaves, move)
     chance = uniform(chain.stream[0]) * (1 / odds if move.kind == GROW else odds)
     old = split_penalty(leaves[move.first].count, n_both, scale)
-    ratio = chance**2 * split_penalty(n_left, n_both, scale) / old
+    ratio = chance**2 / old * split_penalty(n_left, n_both, scale)
     return lane(log(spread(float32(ratio), 1)), 0)  # a library call would stall the pipeline
 
 
