@@ -39,6 +39,15 @@ class Problem(NamedTuple):
         return int(np.count_nonzero(chosen) if self.weights is None else self.weights @ chosen)
 
     @property
+    def rarer_share(self) -> float:
+        """The share of the patients, or of their periods at risk, with the rarer outcome."""
+        if self.y.dtype != bool:
+            return 0.5
+        counted = True if self.strata is None else self.strata != LEFT_OUT
+        cases, controls = self.count(self.y & counted), self.count(~self.y & counted)
+        return min(cases, controls) / (cases + controls)
+
+    @property
     def cost(self) -> float:
         """Roughly, the rows that a tree's update is worth."""
         if self.weights is None:

@@ -22,6 +22,7 @@ Lengths = tuple[int, int, int]  # burn-in, draws, thinning
 
 FIRST_ROUND = 1000  # sweeps of burn-in, and as many again over which draws are kept
 HALVING_ROWS = (250_000, 1_000_000)  # each halves it: chains soon agree on so much data
+DOUBLING_SHARES = (0.01, 0.005, 0.0025)  # each doubles it: a rare outcome takes short steps
 MAX_SWEEPS = 16_000  # a chain
 
 
@@ -34,12 +35,13 @@ class Schedule:
     n_burn: int | None
     thin: int | None
 
-    def rounds(self, n_rows: int) -> Iterator[tuple[int, int]]:
+    def rounds(self, n_rows: int, rarest: float) -> Iterator[tuple[int, int]]:
         """Yield (n_burn, thin). Each round takes all before it as burn-in, and doubles the run."""
         if self.n_burn is not None:
             yield self.n_burn, self.thin or 1
             return
         n_burn = FIRST_ROUND >> sum(n_rows >= rows for rows in HALVING_ROWS)
+        n_burn <<= sum(rarest < share for share in DOUBLING_SHARES)
         while True:
             thin = self.thin or max(1, n_burn // self.n_draws)
             yield n_burn, thin
@@ -66,7 +68,8 @@ def sample(
     """Sample the problems side by side."""
     groups = [[Runner(p, s) for s in seed.spawn(schedule.n_chains)] for p in problems]
     runners, done = [runner for group in groups for runner in group], 0
-    for n_burn, thin in schedule.rounds(problems[0].rows.n_rows):
+    rarest = min(problem.rarer_share for problem in problems)
+    for n_burn, thin in schedule.rounds(problems[0].rows.n_rows, rarest):
         lengths, sweeps = (n_burn - done, schedule.n_draws, thin), n_burn + thin * schedule.n_draws
         if cluster() is not None:
             run_afar(problems, groups, lengths, progress)

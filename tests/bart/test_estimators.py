@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.special import ndtr
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -146,6 +147,20 @@ def test_three_classes():
 def test_given_lengths_are_obeyed(X, y):
     report = cf.BARTClassifier(n_burn=7, n_draws=11, thin=3, n_chains=5).fit(X, y).diagnostics_
     assert (report.n_burn, report.thin, report.trace.shape[1:]) == (7, 3, (5, 11))
+
+
+@pytest.mark.parametrize("n_rows", [4000, 20_000])  # the larger is collapsed
+@pytest.mark.parametrize(("one_in", "n_burn"), [(50, 1000), (125, 2000), (500, 8000)])
+@pytest.mark.parametrize("rare", [True, False])
+def test_a_rare_outcome_runs_until_its_interval_is_right(n_rows, one_in, n_burn, rare):
+    X, y = np.zeros((n_rows, 1)), (np.arange(n_rows) % one_in == 0) == rare
+    model = cf.BARTClassifier(n_trees=5, prior="classic", random_state=0).fit(X, y)
+    assert model.diagnostics_.n_burn == n_burn
+    assert model.diagnostics_.ess > 100
+    cases = n_rows // one_in
+    jeffreys = stats.beta.interval(0.95, cases + 0.5, n_rows - cases + 0.5)
+    interval = np.ravel(model.predict_interval(X[:1], target=rare))
+    np.testing.assert_allclose(interval, jeffreys, rtol=0.15)
 
 
 def test_unsettled_chains_run_on_to_the_cap_and_say_so(X, y, monkeypatch):
