@@ -102,7 +102,8 @@ class BARTSurvival(SurvivalMixin, BaseBART):
         """A risk score, higher for earlier: the share of follow-up lost to the first cause."""
         end = self._last_time
         lost = self.timeline_.time_lost(end)[0] / end if end else np.ones(1)
-        return self._means(X, unknown, end, lambda masses: masses[:, 0] @ lost)
+        # Not a matrix product, which would round equal patients' sums differently.
+        return self._means(X, unknown, end, lambda masses: (masses[:, 0] * lost).sum(axis=1))
 
     def score(self, X: Any, y: Any) -> float:
         """Harrell's C-index of `predict`."""
@@ -122,7 +123,7 @@ class BARTSurvival(SurvivalMixin, BaseBART):
     def predict_restricted_mean(self, X: Any, horizon: float, *, unknown: Names = ()) -> Array:
         """The expected time free of any event, up to the horizon."""
         start, weights = self._weights(horizon, 1, "restricted_mean")
-        return start + self._means(X, unknown, horizon, lambda m: np.tensordot(m, weights))
+        return start + self._means(X, unknown, horizon, lambda m: (m * weights).sum(axis=(1, 2)))
 
     def predict_interval(
         self,

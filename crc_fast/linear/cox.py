@@ -17,7 +17,7 @@ from crc_fast._kernels.compiler import Array
 from crc_fast.linear.design import Design
 from crc_fast.linear.incidence import Hazard, Hazards
 from crc_fast.linear.likelihood import check_ridge, warn_if_unbounded
-from crc_fast.linear.matrices import take_rows
+from crc_fast.linear.matrices import take_rows, weighted_sums
 from crc_fast.metrics.concordance import c_index
 from crc_fast.metrics.curves import log_log_interval
 
@@ -108,7 +108,7 @@ class Cox(SurvivalMixin, BaseEstimator):
 
     def predict(self, X: Any, *, unknown: Names = ()) -> Array:
         """The first cause's log hazard, less the mean patient's. Higher means earlier."""
-        return self._matrix(X, unknown) @ self.hazards_.causes[0].coefficients.values
+        return weighted_sums(self._matrix(X, unknown), self.hazards_.causes[0].coefficients.values)
 
     def score(self, X: Any, y: Any) -> float:
         """Harrell's C-index of `predict`."""

@@ -10,7 +10,7 @@ from scipy.special import exprel
 from crc_fast._kernels.compiler import Array
 from crc_fast._kernels.linear.competing import incidences
 from crc_fast.linear.likelihood import Coefficients
-from crc_fast.linear.matrices import blocks
+from crc_fast.linear.matrices import blocks, weighted_sums
 from crc_fast.linear.risk_sets import RiskSets, Shares
 
 BLOCK = 1 << 17  # rows × times at once
@@ -70,7 +70,7 @@ class Hazard:
 
 
 def relative_hazard(matrix: Array, coefficients: Coefficients) -> Array:
-    return np.exp((matrix @ coefficients.values).clip(-MAX_SCORE, MAX_SCORE))
+    return np.exp(weighted_sums(matrix, coefficients.values).clip(-MAX_SCORE, MAX_SCORE))
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +122,7 @@ class Hazards:
     def cumulative(self, matrix: Array, passed: Array) -> Array:
         """The hazard of all causes, summed over the first `passed` times."""
         baselines = np.array([np.append(0, cause.steps.cumsum())[passed] for cause in self.causes])
-        return self.relative(matrix) @ baselines
+        return weighted_sums(self.relative(matrix), baselines)
 
     def in_blocks(self, function: Callable[[Array], Array], matrix: Array) -> Array:
         parts = blocks(len(matrix), BLOCK // self.times.size)

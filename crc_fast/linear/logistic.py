@@ -20,7 +20,15 @@ from crc_fast._core.table import Names, Table, as_names, record_features
 from crc_fast._kernels.compiler import Array
 from crc_fast.linear.design import MAX_COLUMNS, Design
 from crc_fast.linear.likelihood import FAINT, Coefficients, check_ridge, maximize, warn_if_unbounded
-from crc_fast.linear.matrices import ROWS, blocks, gram, only_columns, standardize, varying_columns
+from crc_fast.linear.matrices import (
+    ROWS,
+    blocks,
+    gram,
+    only_columns,
+    standardize,
+    varying_columns,
+    weighted_sums,
+)
 
 
 class LogOdds(ClassifierMixin, BaseEstimator, ABC):
@@ -48,7 +56,9 @@ class LogOdds(ClassifierMixin, BaseEstimator, ABC):
         check_is_fitted(self)
         design = self.design_
         table = Table.matching(X, design.names, design.named, type(self).__name__)
-        scores = design.matrix(table, as_names(unknown)) @ self.coef_.T + self.intercept_
+        scores = (
+            weighted_sums(design.matrix(table, as_names(unknown)), self.coef_.T) + self.intercept_
+        )
         return scores[:, 0] if self.classes_.size == 2 else scores
 
     def predict_proba(self, X: Any, *, unknown: Names = ()) -> Array:

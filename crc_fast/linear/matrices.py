@@ -22,6 +22,15 @@ def gram(matrix: Array, weights: Array) -> Array:
     return total
 
 
+def weighted_sums(matrix: Array, weights: Array) -> Array:
+    """`matrix @ weights`, with equal sums for equal rows. BLAS rounds by a row's place."""
+    sums = np.zeros((len(matrix), *weights.shape[1:]))
+    for rows in blocks(len(matrix), 8 * ROWS):
+        for column, weight in zip(matrix[rows].T, weights, strict=True):
+            sums[rows] += np.multiply.outer(column, weight)
+    return sums
+
+
 def take_rows(matrix: Array, rows: Array) -> Array:
     return matrix.T.take(rows, axis=1).T
 

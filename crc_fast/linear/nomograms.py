@@ -14,6 +14,7 @@ from crc_fast._kernels.compiler import Array
 from crc_fast.linear.cox import Cox
 from crc_fast.linear.design import MISSING, Design, Term
 from crc_fast.linear.logistic import LogOdds
+from crc_fast.linear.matrices import weighted_sums
 
 CHANCES = np.array([0.1, 1, 2, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 98, 99, 99.9]) / 100
 RATIOS = np.outer(10.0 ** np.arange(-3, 4), [1, 2, 5]).ravel()
@@ -69,7 +70,10 @@ class Nomogram:
         """Each patient's points for each predictor."""
         design = self.design
         parts = design.matrix(Table.matching(X, design.names, design.named, "Nomogram"))
-        points = {name: parts[:, span] @ self.slopes[span] for name, span in design.spans.items()}
+        points = {
+            name: weighted_sums(parts[:, span], self.slopes[span])
+            for name, span in design.spans.items()
+        }
         return pd.DataFrame(points, X.index if isinstance(X, pd.DataFrame) else None) - self.floors
 
     def predict(self, total: Any) -> pd.DataFrame:
