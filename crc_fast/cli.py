@@ -77,7 +77,13 @@ def add_run(parser: argparse.ArgumentParser) -> None:
     add("--landmark", type=float, metavar="T", help="start from those event-free at this time")
     add("--effort", choices=("quick", "standard", "paper"), help="how many resamples to run")
     add("--seed", dest="random_state", type=int, metavar="N", help="0 unless given")
-    add("--jobs", dest="n_jobs", type=int, metavar="N", help="how many at once; by default the usable cores")
+    add(
+        "--jobs",
+        dest="n_jobs",
+        type=int,
+        metavar="N",
+        help="how many at once; by default the usable cores",
+    )
     add = parser.add_argument_group("an external cohort").add_argument
     add(
         "--external",

@@ -107,6 +107,17 @@ def test_predict_says_which_named_class_the_risk_is_of(trial, tmp_path, capsys, 
     assert (printed.err, printed.out.count("\n")) == (said, 3)
 
 
+def test_short_rows_need_pad(trial, tmp_path, capsys):
+    model = cf.linear.Logistic().fit(trial[["age", "nodes"]], trial["died"])
+    cf.save(model, tmp_path / "model.crc")
+    (tmp_path / "new.csv").write_text("age,nodes\n60,3\n70\n50,1\n")
+    command = ["predict", str(tmp_path / "model.crc"), str(tmp_path / "new.csv")]
+    assert main(command) != 0
+    assert "pass --pad if" in capsys.readouterr().err
+    assert main([*command, "--pad"]) == 0
+    assert capsys.readouterr().out.count("\n") == 4
+
+
 def test_a_wrong_argument_gets_one_line(run, capsys):
     with pytest.raises(SystemExit, match="2"):
         run({"--horizon": "five"})

@@ -15,7 +15,7 @@ from tests.persist.examples import CAUSES, DEATH, FACTORS, SAVED, SHORT, X, tria
 PREPARERS = {"BARTSelector", "CutPoints", "Encoder", "ForestSelector", "LassoRanker"}
 PREPARERS |= {"OverExpression", "Screen", "SurvivalSelector", "Without"}
 PREPARERS |= {"AsStaged", "Bands", "ScoreOnly"}
-TIMED = {"BARTSurvival", "CompleteCases", "Cox", "EACCD"}
+TIMED = {"Scaler", "BARTSurvival", "CompleteCases", "Cox", "EACCD"}
 
 
 @cache

@@ -141,6 +141,8 @@ def test_a_class_outcome(cohort, deaths):
     assert_allclose(groups.assess(X, y).summary["observed"], rates)
     assert groups.assess(X, deaths, horizon=60).hazard_ratios["low"][0] > 1
     assert groups.predict_table(X)["low"].isna().all()
+    with pytest.raises(ValueError, match=r"'ill', 'well'\. Pass target="):  # not the later word
+        RiskGroups(model).fit(X, y)
 
 
 def test_a_patient_who_cannot_be_scored_has_no_group(trial, cohort, deaths):

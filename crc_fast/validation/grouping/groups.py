@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from crc_fast._core import checks
+from crc_fast._core.checks import listed
 from crc_fast._core.outcomes import check_cause, check_horizon, is_survival, read_survival
 from crc_fast._core.profile import Profile
 from crc_fast._core.risk import class_position, predict_risk, unwrap_unknown
@@ -69,7 +70,8 @@ class RiskGroups(BaseEstimator):
     quantiles, thresholds : sequence of float, optional
         In its place, the cuts as shares of the patients or as risks. A risk on a cut goes above.
     labels : sequence of str, optional
-    horizon, cause, target : which risk is meant. A survival outcome needs a horizon.
+    horizon, cause, target : which risk is meant. A survival outcome needs a horizon, and classes
+        that are words need a target.
     cv : the folds, as for `validate`. A patient's risks from several repeats are averaged.
 
     Attributes
@@ -114,9 +116,10 @@ class RiskGroups(BaseEstimator):
         if is_survival(y) and (self.horizon is None or np.ndim(self.horizon)):
             raise ValueError("A survival outcome needs horizon=, the one time of the risk to cut.")
         table, (X, y) = Table.of(X), read_patients(X, y)
-        if len(read_questions(y, self.horizon, self.cause, self.target)) > 1:
+        asked = read_questions(y, self.horizon, self.cause, self.target)
+        if len(asked) > 1 or (self.target is None and isinstance(asked[0].target, str)):
             raise ValueError(
-                "y has more than two classes. Pass target=, the one whose risk to cut."
+                f"y has {listed(np.unique(y))}. Pass target=, the class whose risk to cut."
             )
         names = ("horizon", "cause", "target", "cv", "random_state", "n_jobs", "progress")
         folds = validate(self.model, X, y, **{name: getattr(self, name) for name in names})
@@ -130,7 +133,8 @@ class RiskGroups(BaseEstimator):
         if np.isnan(risk).any():
             raise ValueError(
                 f"{np.isnan(risk).sum():,} patients have no out-of-fold risk. Pass folds that hold "
-                "each patient out, such as cv=5, and a model that can score them all."
+                "each patient out, such as cv=5, a model that can score them all, and any horizon "
+                "within every fold's follow-up."
             )
         hashes = row_hashes(table, list(table.columns))
         if self.thresholds is None:
