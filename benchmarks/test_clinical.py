@@ -61,7 +61,8 @@ TABLES = {
 @pytest.mark.parametrize("name", TABLES)
 def test_reading(report, tmp_path, name):
     TABLES[name]().to_csv(path := tmp_path / "table.csv", index=False)
-    ours, theirs = (seconds(functools.partial(f, path), 3) for f in (cf.read_cohort, pd.read_csv))
+    calls = (functools.partial(f, path) for f in (cf.read_cohort, pd.read_csv))
+    ours, theirs = (min(seconds(call) for _ in range(5)) for call in calls)
     row = {"File": name, "Size": f"{path.stat().st_size / 1e6:.0f} MB"}
     row |= {"`read_cohort`": duration(ours), "`pandas.read_csv`": duration(theirs)}
     report("reading", row | {"Ratio": f"{ours / theirs:.2f}"})

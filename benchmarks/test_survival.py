@@ -40,7 +40,7 @@ def test_fit(timed, report, rows, sweeps):
 
 
 DEFAULT_FIT = """
-import resource, time
+import time
 import crc_fast as cf
 from benchmarks.test_survival import censored_cohort
 X, y = censored_cohort({})
@@ -49,7 +49,8 @@ start = time.perf_counter()
 model = cf.BARTSurvival(random_state=0).fit(X, y)
 fitted = time.perf_counter()
 model.predict_risk(X, 5)
-print(fitted - start, time.perf_counter() - fitted, resource.getrusage(0).ru_maxrss / 1e3)
+peak = open("/proc/self/status").read().split("VmHWM:")[1].split()[0]  # rusage has the parent's
+print(fitted - start, time.perf_counter() - fitted, int(peak) / 1e3)
 """
 
 

@@ -93,8 +93,12 @@ class Vocabulary:
         gaps = {*MISSING, *map(str.lower, spelling.missing)} - {*map(str.lower, spelling.levels)}
         self.blank = self._flags(pc.equal(self.lower, ""))
         self.missing = self._flags(pc.is_in(self.lower, pa.array(list(gaps), pa.string())))
-        self.point, self.comma = self._matches(_POINT), self._matches(_COMMA)
         digits, length = pc.ascii_is_decimal(self.lower), pc.binary_length(self.lower)
+        # Words of digits alone, such as a million identifiers, match every pattern as "0" does.
+        self.digits, others = self._flags(digits), pc.invert(digits)
+        self.shapes = pa.concat_arrays([pa.array(["0"]), self.lower.filter(others)])
+        self.shape = np.where(self.digits, 0, self._flags(pc.cumulative_sum(others.cast("int32"))))
+        self.point, self.comma = self._matches(_POINT), self._matches(_COMMA)
         zero = pc.and_(pc.starts_with(self.lower, "0"), pc.greater(length, 1))
         self.padded = self._flags(pc.and_(digits, zero))
         self.long = self._flags(pc.and_(digits, pc.greater(length, 15)))
@@ -102,8 +106,11 @@ class Vocabulary:
     def _flags(self, flags: Any) -> Array:
         return flags.to_numpy(zero_copy_only=False)[self.index]
 
+    def _by_shape(self, answers: Any) -> Array:
+        return answers.to_numpy(zero_copy_only=False)[self.shape]
+
     def _matches(self, pattern: str) -> Array:
-        return self._flags(pc.match_substring_regex(self.lower, f"^({pattern})$"))
+        return self._by_shape(pc.match_substring_regex(self.shapes, f"^({pattern})$"))
 
     def _values(self, i: int, chosen: Array, lower: bool = False) -> pd.Series:
         words = self._spelled(self.spans[i].start + np.flatnonzero(chosen))
@@ -115,14 +122,15 @@ class Vocabulary:
 
     def _numbers(self, pattern: str, grouping: str) -> tuple[Array, Array]:
         """Each word's value, and whether it is written as a whole number."""
-        fits = pc.match_substring_regex(self.lower, f"^({pattern})$")
+        fits = pc.match_substring_regex(self.shapes, f"^({pattern})$")
         plain = pc.replace_substring_regex(
-            pc.if_else(fits, self.lower, None), f"[{grouping} '+]", ""
+            pc.if_else(fits, self.shapes, None), f"[{grouping} '+]", ""
         )
-        numbers = self._flags(pc.replace_substring(plain, ",", ".").cast(pa.float64()))
+        numbers = self._by_shape(pc.replace_substring(plain, ",", ".").cast(pa.float64()))
+        numbers[self.digits] = self.lower.take(self.index[self.digits]).cast(pa.float64())
         numbers[self.missing] = np.nan
         whole = pc.match_substring_regex(plain, r"^-?\d{1,15}$").fill_null(False)
-        return numbers, self._flags(whole)
+        return numbers, self._by_shape(whole) & ~self.long
 
     @cached_property
     def dated(self) -> Array:
@@ -324,7 +332,7 @@ class Vocabulary:
     def text(self, i: int) -> Any:
         at = self.spans[i]
         words = pc.if_else(self.missing[at], None, self._spelled(np.arange(at.start, at.stop)))
-        return words.to_pandas().take(self.codes[i]).reset_index(drop=True)
+        return words.to_pandas(deduplicate_objects=False).take(self.codes[i]).reset_index(drop=True)
 
     def levels(self, i: int) -> pd.Categorical:
         """Levels that differ only in letter case become the commonest of their spellings."""
