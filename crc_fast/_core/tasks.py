@@ -122,7 +122,9 @@ def stop_if_abandoned() -> None:
         raise CancelledError
 
 
-def perform(work: Work, call: Call, run: Run) -> tuple[int, Any]:
+def perform(work: Any, call: Call, run: Run) -> tuple[int, Any]:
+    if not isinstance(work, Work):  # a future: for a cluster of one thread, joblib works at home
+        work = work.result()
     token = RUN.set(run)
     try:
         with filters.kept, cautions.held_in(run.held):

@@ -51,6 +51,19 @@ def test_a_cluster_gives_the_local_results(client):
         pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
 
 
+def test_a_cluster_of_one_thread_gives_the_local_results():
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
+    local = everything()
+    with (
+        distributed.Client(host="127.0.0.1", set_as_default=False, **options) as client,
+        joblib.parallel_config(backend="dask", client=client),
+    ):
+        remote = everything()
+    for ours, theirs in zip(local, remote, strict=True):
+        pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
+
+
 def test_a_whole_study_gives_the_local_tables(client, trial):
     from distributed import get_task_stream
 
@@ -82,6 +95,7 @@ def test_the_data_reach_a_worker_once_and_survive_its_death(client, tmp_path):
         return k, os.getpid(), data.name
 
     data = Data()
+    client.wait_for_workers(2)  # with one, the task would end this process
     with joblib.parallel_config(backend="dask"):
         results = tasks.run_tasks(task, [(data, k) for k in range(30)], None, "", False)
     numbers, workers, copies = zip(*results, strict=True)
