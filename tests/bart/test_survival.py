@@ -190,3 +190,13 @@ def test_mistakes(fitted):
             call()
     with pytest.raises(TypeError, match=r"cf\.outcome"):
         cf.BARTSurvival().fit(X, X["x"])
+
+
+@pytest.mark.parametrize(("n_second", "n_burn"), [(200, 1000), (4, 4000)])
+def test_the_rarest_cause_sets_the_length_of_a_default_run(n_second, n_burn):
+    """The four events lie in intervals that hold 941 periods at risk: 1 in 235."""
+    rng = np.random.default_rng(0)
+    event = rng.permutation(np.repeat([0, 1, 2], [500 - n_second, 500, n_second]))
+    y = cf.outcome(rng.exponential(size=1000), event)
+    model = cf.BARTSurvival(n_trees=2, random_state=0).fit(np.zeros((1000, 1)), y)
+    assert model.diagnostics_.n_burn == n_burn
